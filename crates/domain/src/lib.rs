@@ -1,0 +1,24 @@
+//! Consort's decisions, as functions from values to values. This crate does no I/O and reads no clock.
+
+pub mod chunk;
+pub mod citations;
+pub mod context;
+pub mod frame;
+pub mod limits;
+pub mod plan;
+pub mod quote;
+pub mod rank;
+pub mod run;
+pub mod terms;
+pub mod text;
+pub mod time;
+
+/// Property tests repeat exactly: one seed, and no file of past failures.
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    proptest::test_runner::Config {
+        rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Default::default()
+    }
+}

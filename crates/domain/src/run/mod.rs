@@ -1,0 +1,405 @@
+//! A run as a state machine. Each change takes the time and adds to [`Effects`]: the events to log
+//! with the new state, and the jobs to send once that is stored.
+
+mod ending;
+mod recovery;
+#[cfg(test)]
+mod tests;
+
+use consort_protocol::{
+    Activity, Agent, ErrorCode, Event, MessageStatus, Millis, Mode, PlanMode, Problem, Source,
+    Subtask, TaskStatus, Usage, UserKind,
+};
+use serde::{Deserialize, Serialize};
+
+pub use self::ending::{Answer, Ending, Output, without_gaps};
+use crate::plan::Plan;
+use crate::text::fingerprint;
+use crate::time::SECOND;
+
+/// How long a worker may be silent before it is taken for dead.
+pub const LEASE: Millis = 15 * SECOND;
+pub const MAX_ATTEMPTS: u32 = 3;
+/// How early a delayed message may arrive, given that clocks differ.
+const CLOCK_SLACK: Millis = 500;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Run {
+    pub id: String,
+    pub trace_id: String,
+    pub created_at: Millis,
+    pub deadline: Millis,
+    pub gather_timeout: Millis,
+    pub ask: Ask,
+    /// In an order where each follows its dependencies. The last one streams the answer.
+    pub jobs: Vec<Job>,
+    /// A fingerprint of each passage found so far. Its place here is its number in every agent.
+    pub passages: Vec<String>,
+    pub usage: Usage,
+    /// Why the run is ending. Once this is set no job goes on.
+    pub ending: Option<Ending>,
+    /// Set with the last event.
+    pub status: Option<MessageStatus>,
+    /// Some worker may have died with spend still reserved.
+    pub lost_worker: bool,
+    /// The number of the last event that was stored with this state. Tokens may follow it.
+    pub seq: u64,
+    pub version: u64,
+}
+
+/// What was asked, apart from the words, which are in the question's message.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Ask {
+    /// Where the answer is stored, and the revision that it is chosen at.
+    pub thread: String,
+    pub revision: u64,
+    /// Messages above this depth are not in the conversation's summary.
+    pub context_floor: u32,
+    pub question_id: String,
+    pub answer_id: String,
+    /// The answer exists already and is to be carried on.
+    pub continues: bool,
+    pub mode: Mode,
+    pub web_search: Option<bool>,
+    pub document_ids: Vec<String>,
+    pub model: Option<String>,
+    pub user_kind: UserKind,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Job {
+    pub task: Subtask,
+    pub state: JobState,
+    pub attempt: u32,
+    /// When a waiting job may start, or when a running job's lease lapses.
+    pub due: Millis,
+    pub deadline: Option<Millis>,
+    pub error: Option<Problem>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum JobState {
+    /// Waits for its dependencies.
+    Blocked,
+    Queued,
+    Running,
+    Retrying,
+    /// Out of attempts, and on its way through the dead-letter queue.
+    Exhausted,
+    Completed,
+    Failed,
+    TimedOut,
+    Cancelled,
+}
+
+/// A worker's right to one attempt at one job.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Claim {
+    pub job: usize,
+    pub attempt: u32,
+}
+
+/// The change does not apply: another attempt has the job, or the run is ending.
+#[derive(Debug, PartialEq, thiserror::Error)]
+#[error("the job is not this worker's")]
+pub struct Superseded;
+
+#[derive(Debug, Default, PartialEq)]
+pub struct Effects {
+    pub events: Vec<Event>,
+    pub sends: Vec<Dispatch>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Dispatch {
+    pub job: usize,
+    pub agent: Agent,
+    pub delay: Millis,
+    /// To the agent's dead-letter queue.
+    pub dead: bool,
+}
+
+impl JobState {
+    pub fn is_settled(self) -> bool {
+        matches!(self, Self::Completed | Self::Failed | Self::TimedOut | Self::Cancelled)
+    }
+
+    pub fn status(self) -> TaskStatus {
+        match self {
+            Self::Blocked | Self::Queued => TaskStatus::Queued,
+            Self::Running => TaskStatus::Running,
+            Self::Retrying | Self::Exhausted => TaskStatus::Retrying,
+            Self::Completed => TaskStatus::Completed,
+            Self::Failed => TaskStatus::Failed,
+            Self::TimedOut => TaskStatus::TimedOut,
+            Self::Cancelled => TaskStatus::Cancelled,
+        }
+    }
+}
+
+impl Job {
+    fn new(task: Subtask) -> Self {
+        Self { task, state: JobState::Blocked, attempt: 0, due: 0, deadline: None, error: None }
+    }
+
+    /// One of the two jobs that no plan lists.
+    fn built_in(agent: Agent, depends_on: Vec<String>) -> Self {
+        let id = agent.name().to_owned();
+        Self::new(Subtask { id, agent, input: String::new(), depends_on, queries: Vec::new() })
+    }
+
+    pub fn gathers(&self) -> bool {
+        matches!(self.task.agent, Agent::Research | Agent::Rag)
+    }
+
+    pub fn event(&self, status: TaskStatus, error: Option<String>) -> Event {
+        let (task_id, agent) = (self.task.id.clone(), self.task.agent);
+        Event::Subtask { task_id, agent, status, attempt: self.attempt, error }
+    }
+
+    fn enter(&mut self, state: JobState, effects: &mut Effects) {
+        self.state = state;
+        // The orchestrator is not one of the plan's subtasks, so it shows only when in trouble.
+        if self.task.agent != Agent::Orchestrator || self.error.is_some() {
+            let healthy = matches!(state, JobState::Running | JobState::Completed);
+            let error = self.error.as_ref().filter(|_| !healthy).map(ToString::to_string);
+            effects.events.push(self.event(state.status(), error));
+        }
+    }
+}
+
+impl Run {
+    pub fn new(
+        id: String,
+        trace_id: String,
+        ask: Ask,
+        limits: &consort_protocol::Limits,
+        now: Millis,
+    ) -> Self {
+        Self {
+            id,
+            trace_id,
+            created_at: now,
+            deadline: now + u64::from(limits.run_timeout_seconds) * SECOND,
+            gather_timeout: u64::from(limits.gather_timeout_seconds) * SECOND,
+            ask,
+            jobs: Vec::new(),
+            passages: Vec::new(),
+            usage: Usage::default(),
+            ending: None,
+            status: None,
+            lost_worker: false,
+            seq: 0,
+            version: 0,
+        }
+    }
+
+    /// Queues the first job.
+    pub fn start(&mut self, question: &str, now: Millis, effects: &mut Effects) {
+        if self.ask.mode == Mode::Agent && !self.ask.continues {
+            let plan = Plan::straight_to(&[Agent::Code], question, "Agent mode was chosen.");
+            return self.adopt(plan, now, effects);
+        }
+        self.jobs.push(Job::built_in(Agent::Orchestrator, Vec::new()));
+        self.release(now, effects);
+    }
+
+    pub fn claim(
+        &mut self,
+        job: usize,
+        now: Millis,
+        effects: &mut Effects,
+    ) -> Result<Claim, Superseded> {
+        let answers = self.answers(job);
+        let entry = self.jobs.get_mut(job).filter(|_| self.ending.is_none()).ok_or(Superseded)?;
+        let waiting = matches!(entry.state, JobState::Queued | JobState::Retrying);
+        if !waiting || entry.due > now + CLOCK_SLACK {
+            return Err(Superseded);
+        }
+        entry.attempt += 1;
+        entry.due = now + LEASE;
+        if answers && entry.attempt > 1 {
+            effects.events.push(Event::Reset);
+        }
+        entry.enter(JobState::Running, effects);
+        let status = match entry.task.agent {
+            Agent::Orchestrator => Activity::Thinking,
+            Agent::Research | Agent::Rag => Activity::Searching,
+            Agent::Code | Agent::Summarizer => Activity::Writing,
+        };
+        effects.events.push(Event::Status { status });
+        Ok(Claim { job, attempt: entry.attempt })
+    }
+
+    pub fn check(&self, claim: Claim) -> Result<(), Superseded> {
+        let job = self.jobs.get(claim.job).filter(|_| self.ending.is_none());
+        let held =
+            job.is_some_and(|job| job.state == JobState::Running && job.attempt == claim.attempt);
+        held.then_some(()).ok_or(Superseded)
+    }
+
+    pub fn renew(&mut self, claim: Claim, now: Millis) -> Result<(), Superseded> {
+        self.check(claim)?;
+        self.jobs[claim.job].due = now + LEASE;
+        Ok(())
+    }
+
+    /// Whether this job's text is the answer.
+    pub fn answers(&self, job: usize) -> bool {
+        job + 1 == self.jobs.len()
+    }
+
+    /// The jobs that `job` waits for, directly or not, in order.
+    pub fn upstream(&self, job: usize) -> Vec<usize> {
+        let mut wanted: Vec<&String> = self.jobs[job].task.depends_on.iter().collect();
+        let mut found = Vec::new();
+        for (index, earlier) in self.jobs[..job].iter().enumerate().rev() {
+            if wanted.contains(&&earlier.task.id) {
+                wanted.extend(&earlier.task.depends_on);
+                found.insert(0, index);
+            }
+        }
+        found
+    }
+
+    /// Gives each passage its number in the run's one source list.
+    pub fn number(&mut self, sources: &mut [Source]) {
+        for source in sources {
+            let origin = source.url.as_ref().or(source.document_id.as_ref());
+            let identity = format!("{}\n{}", origin.unwrap_or(&source.title), source.passage);
+            let identity = format!("{:x}", fingerprint(&identity));
+            let known = self.passages.iter().position(|passage| *passage == identity);
+            source.n = 1 + known.unwrap_or(self.passages.len()) as u32;
+            if known.is_none() {
+                self.passages.push(identity);
+            }
+        }
+    }
+
+    /// The orchestrator hands the turn to specialists.
+    pub fn delegate(
+        &mut self,
+        claim: Claim,
+        plan: Plan,
+        now: Millis,
+        effects: &mut Effects,
+    ) -> Result<(), Superseded> {
+        self.check(claim)?;
+        self.jobs[claim.job].enter(JobState::Completed, effects);
+        self.adopt(plan, now, effects);
+        Ok(())
+    }
+
+    /// `cut` says that the job's text stopped at the output limit.
+    pub fn complete(
+        &mut self,
+        claim: Claim,
+        cut: bool,
+        now: Millis,
+        effects: &mut Effects,
+    ) -> Result<(), Superseded> {
+        self.check(claim)?;
+        if self.jobs[claim.job].task.agent == Agent::Orchestrator {
+            let (rationale, subtasks) = (String::new(), Vec::new());
+            effects.events.push(Event::Plan { mode: PlanMode::Direct, rationale, subtasks });
+        }
+        self.jobs[claim.job].enter(JobState::Completed, effects);
+        match self.answers(claim.job) {
+            true => self.ending = Some(Ending::Answered { cut }),
+            false => self.release(now, effects),
+        }
+        Ok(())
+    }
+
+    /// `retry_in` is the pause before another attempt, or `None` where another cannot help.
+    pub fn fail(
+        &mut self,
+        claim: Claim,
+        problem: Problem,
+        retry_in: Option<Millis>,
+        now: Millis,
+        effects: &mut Effects,
+    ) -> Result<(), Superseded> {
+        self.check(claim)?;
+        self.jobs[claim.job].error = Some(problem);
+        match retry_in {
+            Some(delay) => self.retry(claim.job, delay, now, effects),
+            None => self.give_up(claim.job, JobState::Failed, now, effects),
+        }
+        Ok(())
+    }
+
+    pub fn cancel(&mut self) -> Result<(), Superseded> {
+        if self.ending.is_some() {
+            return Err(Superseded);
+        }
+        self.ending = Some(Ending::Cancelled);
+        Ok(())
+    }
+
+    fn adopt(&mut self, plan: Plan, now: Millis, effects: &mut Effects) {
+        let Plan { rationale, subtasks } = plan;
+        self.jobs.extend(subtasks.iter().cloned().map(Job::new));
+        let needed = |id: &String| subtasks.iter().any(|other| other.depends_on.contains(id));
+        let last: Vec<_> = subtasks.iter().map(|s| s.id.clone()).filter(|id| !needed(id)).collect();
+        if last.len() > 1 {
+            self.jobs.push(Job::built_in(Agent::Summarizer, last));
+        }
+        effects.events.push(Event::Plan { mode: PlanMode::Delegate, rationale, subtasks });
+        self.release(now, effects);
+    }
+
+    /// Queues each job whose dependencies have settled, however they ended.
+    fn release(&mut self, now: Millis, effects: &mut Effects) {
+        for index in 0..self.jobs.len() {
+            let ready = self.upstream(index).iter().all(|&job| self.jobs[job].state.is_settled());
+            let job = &mut self.jobs[index];
+            if ready && job.state == JobState::Blocked {
+                job.due = now;
+                job.deadline = job.gathers().then_some(now + self.gather_timeout);
+                job.enter(JobState::Queued, effects);
+                effects.sends.push(self.dispatch(index, 0));
+            }
+        }
+    }
+
+    fn dispatch(&self, job: usize, delay: Millis) -> Dispatch {
+        let Job { task, state, .. } = &self.jobs[job];
+        Dispatch { job, agent: task.agent, delay, dead: *state == JobState::Exhausted }
+    }
+
+    fn retry(&mut self, index: usize, delay: Millis, now: Millis, effects: &mut Effects) {
+        let job = &mut self.jobs[index];
+        if job.attempt >= MAX_ATTEMPTS {
+            (job.state, job.due) = (JobState::Exhausted, now);
+            effects.sends.push(self.dispatch(index, 0));
+        } else if now + delay >= job.deadline.unwrap_or(Millis::MAX).min(self.deadline) {
+            self.give_up(index, JobState::Failed, now, effects);
+        } else {
+            job.due = now + delay;
+            job.enter(JobState::Retrying, effects);
+            effects.sends.push(self.dispatch(index, delay));
+        }
+    }
+
+    /// Settles a job as lost, and lets the run answer as well as it can without it.
+    fn give_up(&mut self, index: usize, state: JobState, now: Millis, effects: &mut Effects) {
+        self.jobs[index].enter(state, effects);
+        if self.answers(index) {
+            let Job { task, error, .. } = self.jobs[index].clone();
+            let problem = error.unwrap_or_else(|| Problem::run_failed("The run failed."));
+            let last_resort = matches!(task.agent, Agent::Orchestrator | Agent::Summarizer);
+            if last_resort || problem.code == ErrorCode::BudgetExceeded {
+                self.ending = Some(Ending::Failed { problem });
+                return;
+            }
+            effects.events.push(Event::Reset);
+            self.jobs.push(Job::built_in(Agent::Summarizer, vec![task.id]));
+        }
+        self.release(now, effects);
+    }
+}

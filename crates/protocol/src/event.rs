@@ -1,0 +1,194 @@
+//! What the server sends over a socket or an SSE stream.
+
+use std::ops::AddAssign;
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::{Location, Message, MessageStatus, Millis, Mode, Problem};
+
+/// An event with its place in a run. `history`, `pong` and refusals belong to no run.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ServerEvent {
+    #[serde(flatten)]
+    pub event: Event,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub run_id: Option<String>,
+    /// From 1, without gaps. Events may arrive twice or out of order.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub seq: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub at: Option<Millis>,
+    /// The event was cut to fit a frame; the whole is at `/api/messages`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub truncated: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Event {
+    #[serde(rename_all = "camelCase")]
+    History {
+        messages: Vec<Message>,
+        /// The run in progress, whose events follow.
+        live_run_id: Option<String>,
+    },
+    #[serde(rename_all = "camelCase")]
+    RunStarted {
+        trace_id: String,
+        /// The question.
+        message_id: String,
+        /// The message that the question follows.
+        parent_id: Option<String>,
+        /// The id that the answer will be stored under.
+        answer_id: String,
+        text: String,
+        mode: Mode,
+        attachments: Vec<String>,
+        request_id: Option<String>,
+    },
+    Status {
+        status: Activity,
+    },
+    Plan {
+        mode: PlanMode,
+        rationale: String,
+        subtasks: Vec<Subtask>,
+    },
+    #[serde(rename_all = "camelCase")]
+    Subtask {
+        task_id: String,
+        agent: Agent,
+        status: TaskStatus,
+        attempt: u32,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        error: Option<String>,
+    },
+    Notice {
+        message: String,
+    },
+    Token {
+        text: String,
+    },
+    /// The text so far is void.
+    Reset,
+    #[serde(rename_all = "camelCase")]
+    Final {
+        message_id: String,
+        content: String,
+        status: MessageStatus,
+        sources: Vec<Source>,
+        usage: Usage,
+    },
+    Error(Problem),
+    Configured {
+        model: Option<String>,
+    },
+    Pong,
+}
+
+impl Event {
+    pub fn ends_run(&self) -> bool {
+        matches!(self, Self::Final { .. } | Self::Error(_))
+    }
+}
+
+impl From<Event> for ServerEvent {
+    fn from(event: Event) -> Self {
+        Self { event, run_id: None, seq: None, at: None, truncated: false }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Activity {
+    Thinking,
+    Searching,
+    Writing,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum PlanMode {
+    Direct,
+    Delegate,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Agent {
+    Orchestrator,
+    Research,
+    Rag,
+    Code,
+    Summarizer,
+}
+
+impl Agent {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Orchestrator => "orchestrator",
+            Self::Research => "research",
+            Self::Rag => "rag",
+            Self::Code => "code",
+            Self::Summarizer => "summarizer",
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Subtask {
+    pub id: String,
+    pub agent: Agent,
+    pub input: String,
+    pub depends_on: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub queries: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum TaskStatus {
+    Queued,
+    Running,
+    Retrying,
+    Completed,
+    Failed,
+    TimedOut,
+    Cancelled,
+}
+
+/// A passage that `[n]` in an answer refers to.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Source {
+    pub n: u32,
+    pub title: String,
+    pub passage: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub url: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub document_id: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub location: Option<Location>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Usage {
+    pub input_tokens: u64,
+    pub output_tokens: u64,
+    pub cost_usd: f64,
+    pub calls: u64,
+}
+
+impl AddAssign for Usage {
+    fn add_assign(&mut self, other: Self) {
+        self.input_tokens += other.input_tokens;
+        self.output_tokens += other.output_tokens;
+        self.cost_usd += other.cost_usd;
+        self.calls += other.calls;
+    }
+}

@@ -1,0 +1,24 @@
+//! The wire types. The OpenAPI document and the web client's types are generated from them.
+//!
+//! This crate does no I/O and makes no decisions.
+
+mod account;
+mod config;
+mod conversation;
+mod document;
+mod error;
+mod event;
+mod frame;
+mod service;
+
+pub use account::*;
+pub use config::*;
+pub use conversation::*;
+pub use document::*;
+pub use error::*;
+pub use event::*;
+pub use frame::*;
+pub use service::*;
+
+/// Epoch milliseconds.
+pub type Millis = u64;
