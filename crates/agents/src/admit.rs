@@ -1,0 +1,391 @@
+//! Admission: checks the limits, stores the question, takes the conversation's lease and enqueues.
+
+use anyhow::Result;
+use consort_domain::limits::{self, check_length};
+use consort_domain::run::{Ask, Run};
+use consort_domain::text::{clip, one_line};
+use consort_protocol::{Chat, ErrorCode, Event, Limits, Mode, Problem, Speaker};
+use consort_store::{
+    Body, Caller, ChatKey, ConversationRow, MessageRow, Pool, RunKey, Write, Written, depth,
+    message_id,
+};
+
+use crate::run_log::{Change, RunLog, unless_superseded};
+use crate::{Consort, Watched};
+
+const PROVISIONAL_TITLE: usize = 60;
+
+/// Where in the conversation a run's question and answer stand.
+struct Placement {
+    question: MessageRow,
+    text: String,
+    answer_id: String,
+    continues: bool,
+    /// The depth from which the chosen branch changes, unless it only grows.
+    rewrites_from: Option<u32>,
+    writes: Vec<Write>,
+    /// How the question was first asked, where it is being answered again.
+    earlier: Option<Ask>,
+}
+
+pub struct Admitted {
+    pub run: RunKey,
+    /// The request was a repeat, and this is the run that it first started.
+    pub joined: bool,
+}
+
+impl Consort {
+    /// Once this returns, the run will end whatever else happens.
+    pub async fn admit(
+        &self,
+        caller: &Caller,
+        chat: &ChatKey,
+        request: &Chat,
+        trace_id: &str,
+    ) -> Result<Admitted> {
+        check(request)?;
+        let key = RunKey::fresh(chat);
+        let run = self.start_or_join(caller, &key, request, trace_id).await?;
+        Ok(Admitted { joined: run != key, run })
+    }
+
+    async fn start_or_join(
+        &self,
+        caller: &Caller,
+        key: &RunKey,
+        request: &Chat,
+        trace_id: &str,
+    ) -> Result<RunKey> {
+        let chat = &key.chat;
+        let (mut conversation, config, joined) = tokio::try_join!(
+            self.store.conversation(chat),
+            self.store.config(),
+            self.joined(chat, request)
+        )?;
+        if let Some(run) = joined {
+            return Ok(run);
+        }
+        if conversation.active_run.is_some() {
+            return self.joined(chat, request).await?.ok_or_else(|| run_in_progress().into());
+        }
+        let counted = self.store.count_use(
+            &chat.owner,
+            "messagesPerMinute",
+            config.limits.messages_per_minute,
+        );
+        tokio::try_join!(counted, self.start_watching(Watched::Run(key.clone()), trace_id))?;
+        if !self.store.take_place(Pool::Runs, &key.id, self.capacity.runs).await? {
+            let problem = Problem::new(
+                ErrorCode::RateLimited,
+                "Consort is answering as many questions as it can at once.",
+            );
+            return Err(problem
+                .fix("Try again in a few seconds. An admin can raise the deployment's capacity.")
+                .retry_after(2)
+                .into());
+        }
+        let admitted = async {
+            // A title or summary stored just now also refuses the write, and is no reason to refuse the user.
+            for _ in 0..5 {
+                if self
+                    .try_admit(caller, key, &conversation, request, &config.limits, trace_id)
+                    .await?
+                    == Written::Yes
+                {
+                    return Ok(key.clone());
+                }
+                conversation = self.store.conversation(chat).await?;
+                if let Some(run) = self.joined(chat, request).await? {
+                    return Ok(run);
+                }
+                if conversation.active_run.is_some() {
+                    break;
+                }
+            }
+            Err(run_in_progress().into())
+        };
+        let admitted: Result<RunKey> = admitted.await;
+        // After any other failure the run may exist, so its place is left to the watchdog.
+        if admitted.as_ref().map_or_else(|error| error.is::<Problem>(), |run| run != key) {
+            self.store.leave_place(Pool::Runs, &key.id).await?;
+        }
+        admitted
+    }
+
+    /// Stops the conversation's run, keeping what it has written. Says whether there was one.
+    pub async fn cancel(&self, chat: &ChatKey) -> Result<bool> {
+        let Some(key) = self.store.conversation(chat).await?.active_run.map(|id| chat.run(&id))
+        else {
+            return Ok(false);
+        };
+        let Some(run) = self.store.run(&key).await? else { return Ok(false) };
+        let log = RunLog::new(self, key, run);
+        // A run that is already ending is still helped to its end.
+        let cancelled = log
+            .change(|run, _| {
+                Ok(run.cancel().is_ok()
+                    || run.ending == Some(consort_domain::run::Ending::Cancelled))
+            })
+            .await;
+        log.close().await;
+        Ok(unless_superseded(cancelled)?.unwrap_or(false))
+    }
+
+    async fn joined(&self, chat: &ChatKey, request: &Chat) -> Result<Option<RunKey>> {
+        match &request.request_id {
+            Some(id) => self.store.requested_run(chat, id).await,
+            None => Ok(None),
+        }
+    }
+
+    async fn try_admit(
+        &self,
+        caller: &Caller,
+        key: &RunKey,
+        conversation: &ConversationRow,
+        request: &Chat,
+        limits: &Limits,
+        trace_id: &str,
+    ) -> Result<Written> {
+        let now = self.store.now();
+        let Placement { question, text, answer_id, continues, rewrites_from, mut writes, earlier } =
+            self.place(key, conversation, request).await?;
+        let summarised = conversation.summary.as_ref().map(|summary| depth(&summary.up_to) + 1);
+        let earlier = earlier.as_ref();
+        let ask = Ask {
+            thread: conversation.thread.clone(),
+            revision: conversation.revision + 1,
+            context_floor: summarised
+                .filter(|floor| rewrites_from.is_none_or(|from| from >= *floor))
+                .unwrap_or(0),
+            question_id: question.id.clone(),
+            answer_id: answer_id.clone(),
+            continues,
+            mode: earlier
+                .filter(|_| request.mode == Mode::Auto)
+                .map_or(request.mode, |ask| ask.mode),
+            web_search: request.web_search.or(earlier.and_then(|ask| ask.web_search)),
+            document_ids: earlier
+                .filter(|_| request.document_ids.is_empty())
+                .map_or(&request.document_ids, |ask| &ask.document_ids)
+                .clone(),
+            model: conversation.model.clone(),
+            user_kind: caller.kind,
+        };
+        let mut revision = (key.chat.revise(conversation, now).run(&key.id))
+            .leaf(Some(if continues { &answer_id } else { &question.id }))
+            .provisional_title(&clip(&one_line(&text), PROVISIONAL_TITLE));
+        if let Some(from) = rewrites_from {
+            revision = revision.rewriting_from(from);
+        }
+        writes.push(revision.write());
+        writes.extend(request.request_id.as_ref().map(|id| key.put_request(id, now)).transpose()?);
+
+        let mut run = Run::new(key.id.clone(), trace_id.to_owned(), ask, limits, now);
+        let log = RunLog::new(self, key.clone(), run.clone());
+        let mut change = Change { writes, ..Change::default() };
+        change.effects.events.push(Event::RunStarted {
+            trace_id: trace_id.to_owned(),
+            message_id: question.id,
+            parent_id: question.parent,
+            answer_id,
+            text: text.clone(),
+            mode: run.ask.mode,
+            attachments: question.attachments,
+            request_id: request.request_id.clone(),
+        });
+        run.start(&text, now, &mut change.effects);
+        let written = log.create(run, change).await;
+        log.close().await;
+        if matches!(written, Ok(Written::Yes)) {
+            tracing::info!(run_id = key.id, "run admitted");
+        }
+        written
+    }
+
+    async fn place(
+        &self,
+        key: &RunKey,
+        conversation: &ConversationRow,
+        request: &Chat,
+    ) -> Result<Placement> {
+        match (&request.regenerate, &request.continues) {
+            (Some(id), _) => self.place_again(&key.chat, conversation, id, false).await,
+            (_, Some(id)) => self.place_again(&key.chat, conversation, id, true).await,
+            _ => self.place_new(key, conversation, request).await,
+        }
+    }
+
+    /// A new question: at the end, or beside the one that it edits.
+    async fn place_new(
+        &self,
+        key: &RunKey,
+        conversation: &ConversationRow,
+        request: &Chat,
+    ) -> Result<Placement> {
+        let (store, chat) = (&self.store, &key.chat);
+        let (mut parent, mut attachments) =
+            (conversation.leaf.clone(), request.attachments.clone());
+        let (mut writes, mut rewrites_from) = (Vec::new(), None);
+        if let Some(id) = &request.edit_of {
+            let edited = store.live_message_row(chat, conversation, id).await?;
+            if edited.role != Speaker::User {
+                return Err(Problem::bad_request(
+                    "editOf must name a question, and that is an answer.",
+                )
+                .into());
+            }
+            let from;
+            (writes, from) = self.make_room(chat, conversation, edited.parent.as_deref()).await?;
+            (parent, rewrites_from) = (edited.parent, Some(from));
+            if attachments.is_empty() {
+                attachments = edited.attachments;
+            }
+        }
+        for id in &request.attachments {
+            if store
+                .attachment(&chat.owner, id)
+                .await?
+                .conversation
+                .is_some_and(|other| other != chat.id)
+            {
+                return Err(Problem::bad_request("That image belongs to another conversation.")
+                    .fix("Upload it again.")
+                    .into());
+            }
+            writes.extend(chat.bind_attachment(id)?);
+        }
+        let mut question = MessageRow::new(
+            message_id(parent.as_deref()),
+            parent,
+            Speaker::User,
+            conversation.revision + 1,
+            store.now(),
+        );
+        (question.run_id, question.attachments) = (Some(key.id.clone()), attachments);
+        let body = Body { content: request.text.clone(), ..Body::default() };
+        writes.push(store.put_message(chat, &conversation.thread, question.clone(), &body).await?);
+        let answer_id = message_id(Some(&question.id));
+        Ok(Placement {
+            question,
+            text: body.content,
+            answer_id,
+            continues: false,
+            rewrites_from,
+            writes,
+            earlier: None,
+        })
+    }
+
+    /// Another answer to a stored question, or more of the last one.
+    async fn place_again(
+        &self,
+        chat: &ChatKey,
+        conversation: &ConversationRow,
+        id: &str,
+        carry_on: bool,
+    ) -> Result<Placement> {
+        let store = &self.store;
+        let named = store.live_message_row(chat, conversation, id).await?;
+        if carry_on
+            && (named.role != Speaker::Assistant || conversation.leaf.as_deref() != Some(id))
+        {
+            return Err(Problem::bad_request(
+                "Only the conversation's last answer can be continued.",
+            )
+            .into());
+        }
+        let question = match named.role {
+            Speaker::User => named.clone(),
+            Speaker::Assistant => {
+                store
+                    .live_message_row(
+                        chat,
+                        conversation,
+                        named.parent.as_deref().unwrap_or_default(),
+                    )
+                    .await?
+            }
+        };
+        if question.role != Speaker::User {
+            return Err(Problem::bad_request("That answer follows no question.").into());
+        }
+        let (answer_id, (writes, from)) = match carry_on {
+            true => (named.id, (Vec::new(), depth(id))),
+            false => (
+                message_id(Some(&question.id)),
+                self.make_room(chat, conversation, Some(&question.id)).await?,
+            ),
+        };
+        let earlier = match &question.run_id {
+            Some(run) => store.run(&chat.run(run)).await?.map(|run| run.ask),
+            None => None,
+        };
+        let text = store.body(&question).await?.content;
+        let continues = carry_on && named.tokens > 0;
+        Ok(Placement {
+            question,
+            text,
+            answer_id,
+            continues,
+            rewrites_from: Some(from),
+            writes,
+            earlier,
+        })
+    }
+
+    /// Prepares for a new variant under `parent`: the writes that choose its branch, and the first
+    /// depth that changes.
+    async fn make_room(
+        &self,
+        chat: &ChatKey,
+        conversation: &ConversationRow,
+        parent: Option<&str>,
+    ) -> Result<(Vec<Write>, u32)> {
+        if self.store.children(chat, &conversation.thread, parent).await?.len() >= limits::VARIANTS
+        {
+            let problem = Problem::bad_request(format!(
+                "That message already has {} variants.",
+                limits::VARIANTS
+            ));
+            return Err(problem.fix("Ask again as a new question.").into());
+        }
+        match parent {
+            Some(parent) => self.store.switch_to(chat, conversation, parent).await,
+            None => Ok((Vec::new(), 0)),
+        }
+    }
+}
+
+pub(crate) fn run_in_progress() -> Problem {
+    Problem::new(ErrorCode::RunInProgress, "This conversation is still being answered.")
+        .fix("Wait for the answer, or cancel it.")
+}
+
+fn check(request: &Chat) -> Result<(), Problem> {
+    check_length("message", &request.text, limits::MESSAGE_CHARACTERS)?;
+    check_length("requestId", request.request_id.as_deref().unwrap_or_default(), 200)?;
+    let again = request.regenerate.is_some() || request.continues.is_some();
+    let images = &request.attachments;
+    let fault = if [&request.edit_of, &request.regenerate, &request.continues]
+        .into_iter()
+        .flatten()
+        .count()
+        > 1
+    {
+        "Give only one of editOf, regenerate and continue.".to_owned()
+    } else if !again && request.text.trim().is_empty() && images.is_empty() {
+        "The message is empty.".to_owned()
+    } else if images.len() > limits::IMAGES_PER_MESSAGE {
+        format!("A message takes at most {} images.", limits::IMAGES_PER_MESSAGE)
+    } else if images.iter().enumerate().any(|(at, id)| images[..at].contains(id)) {
+        "An image is attached twice.".to_owned()
+    } else if request.document_ids.len() > limits::DOCUMENTS_PER_QUESTION {
+        format!("documentIds takes at most {} documents.", limits::DOCUMENTS_PER_QUESTION)
+    } else if !request.document_ids.iter().all(|id| consort_store::is_id(id)) {
+        return Err(Problem::not_found("document"));
+    } else {
+        return Ok(());
+    };
+    Err(Problem::bad_request(fault))
+}

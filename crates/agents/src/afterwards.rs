@@ -1,0 +1,138 @@
+//! What follows a run without holding up the next question: the title, and the rolling summary.
+
+use anyhow::Result;
+use consort_domain::citations::strip;
+use consort_domain::context::{kept_when_folding, should_fold};
+use consort_domain::run::Run;
+use consort_domain::text::{clip, one_line};
+use consort_models::{Meter, Offline, Provider, Request, Spender, Turn};
+use consort_protocol::{MessageStatus, ModelRole, Speaker};
+use consort_store::{ChatKey, ConversationRow, RunKey, Summary, TitleState, depth};
+
+use crate::Consort;
+use crate::prompts::{self, tagged};
+use crate::turn::unsummarised;
+
+/// The most messages that one summary takes in. Only an import leaves more than this to fold.
+const FOLDED: usize = 200;
+const SUMMARY_CHARACTERS: usize = 4_000;
+
+impl Consort {
+    pub(crate) async fn afterwards(&self, key: &RunKey) -> Result<()> {
+        let (store, chat) = (&self.store, &key.chat);
+        let (run, conversation, config) =
+            tokio::try_join!(store.run(key), store.find_conversation(chat), store.config())?;
+        let Some((run, conversation)) =
+            run.filter(|run| run.status != Some(MessageStatus::Failed)).zip(conversation)
+        else {
+            return Ok(());
+        };
+        let spender = Spender {
+            owner: chat.owner.clone(),
+            kind: run.ask.user_kind,
+            trace_id: run.trace_id.clone(),
+            conversation_id: Some(chat.id.clone()),
+            agent: "background",
+            model: None,
+        };
+        let meter = self.meter(spender, config);
+        let (title, summary) = tokio::join!(
+            self.write_title(&meter, chat, &conversation, &run),
+            self.fold(&meter, chat, &conversation)
+        );
+        title.and(summary)
+    }
+
+    async fn write_title(
+        &self,
+        meter: &Meter,
+        chat: &ChatKey,
+        conversation: &ConversationRow,
+        run: &Run,
+    ) -> Result<()> {
+        if conversation.title_state != TitleState::Provisional {
+            return Ok(());
+        }
+        let question =
+            self.store.live_message_row(chat, conversation, &run.ask.question_id).await?;
+        let question =
+            tagged("message", &[], &clip(&self.store.body(&question).await?.content, 2_000));
+        let written = self
+            .ask_aside(meter, ModelRole::Title, "title", prompts::TITLE, question)
+            .await?
+            .unwrap_or_default();
+        let line = written.lines().find(|line| !line.trim().is_empty()).unwrap_or_default();
+        let title = clip(one_line(line).trim_matches(|c| "\"'“”«»#*. ".contains(c)), 80);
+        self.store
+            .set_written_title(chat, if title.is_empty() { &conversation.title } else { &title })
+            .await
+    }
+
+    async fn fold(
+        &self,
+        meter: &Meter,
+        chat: &ChatKey,
+        conversation: &ConversationRow,
+    ) -> Result<()> {
+        // A run in progress will be followed by a chore of its own.
+        let Some(leaf) = conversation.leaf.as_ref().filter(|_| conversation.active_run.is_none())
+        else {
+            return Ok(());
+        };
+        let floor = conversation.summary.as_ref().map_or(0, |summary| depth(&summary.up_to) + 1);
+        let rows =
+            unsummarised(&self.store, chat, &conversation.thread, leaf, floor, FOLDED).await?;
+        let sizes: Vec<u64> = rows.iter().map(|row| row.tokens).collect();
+        let budget = u64::from(meter.config.limits.context_tokens);
+        if !should_fold(&sizes, budget) {
+            return Ok(());
+        }
+        let folded = &rows[kept_when_folding(&sizes, budget)..];
+        let share = (8 * budget as usize / folded.len()).max(400);
+        let mut parts = Vec::from_iter(
+            conversation.summary.as_ref().map(|summary| tagged("summary", &[], &summary.text)),
+        );
+        for row in folded.iter().rev() {
+            let body = self.store.body(row).await?;
+            let from = if row.role == Speaker::User { "user" } else { "assistant" };
+            parts.push(tagged(
+                "message",
+                &[("from", from)],
+                &clip(&strip(&body.content, &body.sources), share),
+            ));
+        }
+        let Some(text) = self
+            .ask_aside(meter, ModelRole::Memory, "summary", prompts::SUMMARY, parts.join("\n\n"))
+            .await?
+        else {
+            return Ok(());
+        };
+        let summary =
+            Summary { up_to: folded[0].id.clone(), text: clip(&text, SUMMARY_CHARACTERS) };
+        self.store.set_summary(chat, conversation, &summary).await
+    }
+
+    /// One call that nobody waits on. `None` where no language model is connected.
+    async fn ask_aside(
+        &self,
+        meter: &Meter,
+        role: ModelRole,
+        purpose: &'static str,
+        system: &str,
+        text: String,
+    ) -> Result<Option<String>> {
+        if self.models.named(&meter.config, role, None)?.provider == Provider::Offline {
+            return Ok(None);
+        }
+        let turns = vec![Turn::user(text)];
+        let request = Request {
+            role,
+            purpose,
+            system: system.to_owned(),
+            turns,
+            tools: Vec::new(),
+            offline: Offline::Say(String::new()),
+        };
+        Ok(Some(self.models.generate(meter, &request, &mut |_| {}).await?.text()))
+    }
+}

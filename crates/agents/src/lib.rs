@@ -1,0 +1,77 @@
+//! The work of Consort, the same on both hosts: admitting a question, the agents that answer it,
+//! recovery, background chores and ingestion. No step relies on sharing a process with another.
+
+mod admit;
+mod afterwards;
+mod chores;
+mod conversations;
+mod documents;
+mod host;
+mod ingest;
+pub mod logs;
+mod prompts;
+mod recovery;
+mod replay;
+mod retrieval;
+mod run_log;
+mod turn;
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use consort_models::{Meter, Models, Spender};
+use consort_protocol::Config;
+use consort_search::Library;
+use consort_store::Store;
+use consort_tools::WebSearch;
+use tracing::Instrument;
+
+pub use admit::Admitted;
+pub use documents::Upload;
+pub use host::{
+    Capacity, Envelope, Handled, Job, Push, Queue, Route, WATCH_INTERVAL, Watched, Workflows,
+};
+pub use ingest::{IngestState, IngestStep};
+
+pub struct Consort {
+    pub store: Store,
+    pub models: Models,
+    pub library: Library,
+    pub web: Option<WebSearch>,
+    pub queue: Arc<dyn Queue>,
+    pub push: Arc<dyn Push>,
+    pub workflows: Arc<dyn Workflows>,
+    pub capacity: Capacity,
+}
+
+impl Consort {
+    /// Does what a queue's message asks. `dead` says that it came from a dead-letter queue.
+    pub async fn handle(&self, envelope: &Envelope, dead: bool) -> Result<Handled> {
+        let Envelope { job, trace_id } = envelope;
+        let handled = async {
+            let handled = match (job, dead) {
+                (Job::Watch { watched, since }, _) => self.watch(watched, *since).await,
+                (Job::Agent { run, job }, false) => {
+                    Box::pin(turn::work(self, run, *job)).await.map(|()| Handled::Done)
+                }
+                (Job::Agent { run, job }, true) => {
+                    self.bury_job(run, *job).await.map(|()| Handled::Done)
+                }
+                (Job::Chore { key }, false) => self.do_chore(key).await.map(|()| Handled::Done),
+                (Job::Chore { key }, true) => self.bury_chore(key).await.map(|()| Handled::Done),
+            };
+            handled
+                .inspect_err(|error| tracing::error!(error = format!("{error:#}"), "a job failed"))
+        };
+        handled.instrument(logs::span(trace_id)).await
+    }
+
+    pub fn meter(&self, spender: Spender, config: Config) -> Meter {
+        Meter::new(self.store.clone(), spender, Arc::new(config))
+    }
+}
+
+/// Reads a setting. CloudFormation cannot leave a variable out, so an empty one is unset.
+pub fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
+}

@@ -1,0 +1,180 @@
+//! What every agent is shown of the conversation, loaded in one round of reads.
+
+use anyhow::{Context as _, Result};
+use consort_domain::citations::strip;
+use consort_domain::context::{WINDOW, fitting};
+use consort_domain::run::{Output, Run};
+use consort_domain::text::head;
+use consort_domain::time;
+use consort_models::{Block, Turn};
+use consort_protocol::{Agent, Config, DocumentStatus, Speaker};
+use consort_store::{Body, ChatKey, MessageRow, Owner, RunKey, Store, depth};
+use futures::future::try_join_all;
+use futures::{StreamExt, TryStreamExt};
+
+use crate::Consort;
+use crate::prompts::{self, tagged};
+
+const DOCUMENT_NAMES: usize = 40;
+/// Older images are left out, which bounds a request's size.
+const IMAGES: usize = 12;
+
+pub(super) struct Context {
+    /// The part of the system prompt that every agent shares.
+    standing: String,
+    summary: Option<String>,
+    /// Oldest first, up to and including the question, or the answer being continued.
+    messages: Vec<(MessageRow, Body)>,
+    /// The orchestrator's view of the user's documents, newest first.
+    pub documents: Vec<String>,
+    /// What earlier jobs of the run have handed on.
+    pub outputs: Vec<(usize, Output)>,
+}
+
+impl Context {
+    pub async fn load(
+        app: &Consort,
+        key: &RunKey,
+        run: &Run,
+        job: usize,
+        config: &Config,
+    ) -> Result<Self> {
+        let (store, chat, ask) = (&app.store, &key.chat, &run.ask);
+        let routes = run.jobs[job].task.agent == Agent::Orchestrator;
+        let last = if ask.continues { &ask.answer_id } else { &ask.question_id };
+        let (conversation, mut rows, profile, documents, outputs) = tokio::try_join!(
+            store.conversation(chat),
+            unsummarised(
+                store,
+                chat,
+                &ask.thread,
+                last,
+                ask.context_floor.min(depth(&ask.question_id)),
+                WINDOW
+            ),
+            store.profile(&chat.owner),
+            async {
+                if routes {
+                    document_names(store, &chat.owner, &ask.document_ids).await
+                } else {
+                    Ok(Vec::new())
+                }
+            },
+            async {
+                if run.upstream(job).is_empty() { Ok(Vec::new()) } else { store.outputs(key).await }
+            },
+        )?;
+        let asked = rows
+            .iter()
+            .position(|row| row.id == ask.question_id)
+            .context("the question is missing")?
+            + 1;
+        let mut history = rows.split_off(asked);
+        if let Some(summary) = &conversation.summary {
+            history.retain(|row| depth(&row.id) > depth(&summary.up_to));
+        }
+        let budget = u64::from(config.limits.context_tokens);
+        let whole = fitting(&history.iter().map(|row| row.tokens).collect::<Vec<_>>(), budget);
+        // The last message is never left out, even if it has to be cut.
+        history.truncate(whole.max(1));
+        let bodies = try_join_all(rows.iter().chain(&history).map(|row| store.body(row))).await?;
+        let mut messages: Vec<_> = rows.into_iter().chain(history).zip(bodies).collect();
+        if let Some((_, body)) = messages.get_mut(asked).filter(|_| whole == 0) {
+            body.content = format!(
+                "{}\n\n(The rest of this message is too long to show.)",
+                head(&body.content, 3 * budget as usize)
+            );
+        }
+        messages.reverse();
+
+        let instructions =
+            [("The team's admin", &config.instructions), ("The user", &profile.instructions)];
+        let instructions = instructions.iter().filter(|(_, text)| !text.trim().is_empty());
+        let mut standing: Vec<String> = instructions
+            .map(|(who, text)| format!("{who} has given these standing instructions:\n{text}\n"))
+            .collect();
+        standing.push(format!("Today is {} (UTC).", time::format(store.now(), "%A, %F")));
+        Ok(Self {
+            standing: standing.join("\n"),
+            summary: conversation.summary.map(|summary| summary.text),
+            messages,
+            documents,
+            outputs,
+        })
+    }
+
+    /// What changes least comes first, so that a provider's cache covers the most.
+    pub fn system(&self, parts: &[&str]) -> String {
+        [&[prompts::COMMON], parts, &[&self.standing]].concat().join("\n")
+    }
+
+    pub fn question(&self) -> &str {
+        let asked = self.messages.iter().rfind(|(row, _)| row.role == Speaker::User);
+        asked.map_or("", |(_, body)| &body.content)
+    }
+
+    /// The question, or the answer being continued.
+    pub fn last(&self) -> Option<&(MessageRow, Body)> {
+        self.messages.last()
+    }
+
+    /// The conversation as a model's turns. `material` goes just before the question, after the
+    /// part that the next turn will send again.
+    pub async fn turns(&self, store: &Store, owner: &Owner, material: &str) -> Result<Vec<Turn>> {
+        let ids: Vec<&String> =
+            self.messages.iter().rev().flat_map(|(row, _)| &row.attachments).take(IMAGES).collect();
+        let images = try_join_all(ids.iter().map(|id| image(store, owner, id))).await?;
+        let asked =
+            self.messages.iter().rposition(|(row, _)| row.role == Speaker::User).unwrap_or(0);
+        let mut turns = Vec::from_iter(
+            self.summary.as_ref().map(|summary| Turn::user(tagged("summary", &[], summary))),
+        );
+        for (at, (row, body)) in self.messages.iter().enumerate() {
+            let mut blocks = Vec::new();
+            if at == asked {
+                turns.last_mut().into_iter().for_each(|turn| turn.blocks.push(Block::CachePoint));
+                blocks.push(Block::Text(material.to_owned()));
+            }
+            let place = |id| ids.iter().position(|known| *known == id);
+            blocks.extend(row.attachments.iter().filter_map(|id| images[place(id)?].clone()));
+            blocks.push(Block::Text(match at > asked {
+                true => consort_domain::run::without_gaps(&body.content).to_owned(),
+                false => strip(&body.content, &body.sources),
+            }));
+            turns.push(Turn { speaker: row.role, blocks });
+        }
+        Ok(turns)
+    }
+}
+
+/// Up to `most` messages of the branch that ends at `last`, newest first.
+pub(crate) async fn unsummarised(
+    store: &Store,
+    chat: &ChatKey,
+    thread: &str,
+    last: &str,
+    floor: u32,
+    most: usize,
+) -> Result<Vec<MessageRow>> {
+    let rows = store.ancestry(chat, thread, last, floor).map_ok(|step| step.row);
+    rows.try_filter(|row| std::future::ready(!row.is_deleted())).take(most).try_collect().await
+}
+
+async fn image(store: &Store, owner: &Owner, id: &str) -> Result<Option<Block>> {
+    let file = owner.model_image(id);
+    let (row, bytes) = tokio::try_join!(store.find_attachment(owner, id), store.files.get(&file))?;
+    Ok(row.zip(bytes).map(|(row, bytes)| Block::Image { media_type: row.model_type, bytes }))
+}
+
+async fn document_names(store: &Store, owner: &Owner, only: &[String]) -> Result<Vec<String>> {
+    let usable = |row: &consort_store::DocumentRow| {
+        row.status != DocumentStatus::Failed && (only.is_empty() || only.contains(&row.id))
+    };
+    let (page, most) = if only.is_empty() {
+        (DOCUMENT_NAMES, DOCUMENT_NAMES)
+    } else {
+        (1_000, only.len().min(DOCUMENT_NAMES))
+    };
+    let rows = store.all_documents(owner, page).try_filter(|row| std::future::ready(usable(row)));
+    rows.map_ok(|row| row.filename).take(most).try_collect().await
+}

@@ -1,0 +1,214 @@
+//! One attempt at one job of a run: claim it, keep the lease while the agent works, store the result.
+
+mod context;
+mod evidence;
+mod orchestrator;
+mod rag;
+mod research;
+mod speak;
+mod specialist;
+
+use std::time::Duration;
+
+use anyhow::Result;
+use consort_domain::plan::Plan;
+use consort_domain::run::{Claim, LEASE, Output, Run, Superseded};
+use consort_domain::time::SECOND;
+use consort_models::{Meter, Spender, Transient};
+use consort_protocol::{Agent, Event, Millis, Problem, Subtask};
+use consort_store::RunKey;
+
+use self::context::Context;
+pub(crate) use self::context::unsummarised;
+use crate::Consort;
+use crate::run_log::{Draft, RunLog, unless_superseded};
+
+/// How often a worker looks for a cancel, which bounds how long a silent model stays connected.
+const HEED: Duration = Duration::from_millis(400);
+
+/// What an agent works with.
+pub(crate) struct Worker<'a> {
+    app: &'a Consort,
+    log: &'a RunLog<'a>,
+    claim: Claim,
+    meter: &'a Meter,
+    /// The run as it was claimed.
+    run: Run,
+    context: Context,
+}
+
+enum Outcome {
+    Delegated(Plan),
+    /// Passages for the next agent, not yet numbered.
+    Gathered(Output),
+    Written {
+        output: Output,
+        cut: bool,
+    },
+}
+
+pub(crate) async fn work(app: &Consort, key: &RunKey, job: usize) -> Result<()> {
+    let (run, config) = tokio::try_join!(app.store.run(key), app.store.config())?;
+    // A message that comes twice, or late, usually stops here.
+    let Some(run) =
+        run.filter(|run| run.clone().claim(job, app.store.now(), &mut Default::default()).is_ok())
+    else {
+        return Ok(());
+    };
+    let spender = Spender {
+        owner: key.chat.owner.clone(),
+        kind: run.ask.user_kind,
+        trace_id: run.trace_id.clone(),
+        conversation_id: Some(key.chat.id.clone()),
+        agent: run.jobs[job].task.agent.name(),
+        model: run.ask.model.clone(),
+    };
+    let log = RunLog::new(app, key.clone(), run.clone());
+    let worked = attempt(app, &log, &app.meter(spender, config), &run, job).await;
+    log.close().await;
+    unless_superseded(worked).map(drop)
+}
+
+async fn attempt(
+    app: &Consort,
+    log: &RunLog<'_>,
+    meter: &Meter,
+    read: &Run,
+    job: usize,
+) -> Result<()> {
+    let claim =
+        log.change(|run, change| Ok(run.claim(job, app.store.now(), &mut change.effects)?));
+    let (claim, context) =
+        tokio::join!(claim, Context::load(app, &log.key, read, job, &meter.config));
+    let claim = claim?;
+    tracing::info!(
+        run_id = log.key.id,
+        agent = meter.spender.agent,
+        attempt = claim.attempt,
+        "job started"
+    );
+    let run = log.run().await;
+    let work = async { Worker { app, log, claim, meter, run, context: context? }.perform().await };
+    let work = Box::pin(work);
+    // Dropping the work closes its connection to the model.
+    let outcome = tokio::select! {
+        biased;
+        outcome = work => Some(outcome),
+        () = keep_lease(app, log, claim) => None,
+    };
+    meter.close().await;
+    let now = app.store.now();
+    let outcome = match outcome.map(unless_superseded) {
+        Some(Ok(Some(outcome))) => Ok(outcome),
+        Some(Err(error)) => Err(failure(&error, claim.attempt)),
+        Some(Ok(None)) | None => {
+            return log
+                .change(|run, change| {
+                    run.enforce_deadlines(now, &mut change.effects);
+                    Ok(())
+                })
+                .await;
+        }
+    };
+    log.change(|run, change| {
+        run.usage += meter.usage();
+        let effects = &mut change.effects;
+        match &outcome {
+            Ok(Outcome::Delegated(plan)) => run.delegate(claim, plan.clone(), now, effects)?,
+            Ok(Outcome::Gathered(output)) => {
+                let mut output = output.clone();
+                run.number(&mut output.sources);
+                run.complete(claim, false, now, effects)?;
+                change.output = Some((job, output));
+            }
+            Ok(Outcome::Written { output, cut }) => {
+                run.complete(claim, *cut, now, effects)?;
+                match run.answers(job) {
+                    true => {
+                        change.draft =
+                            Some(Draft { text: output.text.clone(), outputs: vec![output.clone()] })
+                    }
+                    false => change.output = Some((job, output.clone())),
+                }
+            }
+            Err((problem, retry_in)) => {
+                run.fail(claim, problem.clone(), *retry_in, now, effects)?
+            }
+        }
+        Ok(())
+    })
+    .await
+}
+
+/// Renews the lease, and returns once the job is no longer this worker's or is overdue.
+async fn keep_lease(app: &Consort, log: &RunLog<'_>, claim: Claim) {
+    let heed = async || {
+        let (run, now) = (log.refresh().await?, app.store.now());
+        run.check(claim)?;
+        let job = &run.jobs[claim.job];
+        if now >= job.deadline.unwrap_or(Millis::MAX).min(run.deadline) {
+            return Err(Superseded.into());
+        }
+        if job.due < now + LEASE * 2 / 3 {
+            log.change(|run, _| Ok(run.renew(claim, now)?)).await?;
+        }
+        anyhow::Ok(())
+    };
+    loop {
+        tokio::time::sleep(HEED).await;
+        match unless_superseded(heed().await) {
+            Ok(Some(())) => {}
+            Ok(None) => return,
+            Err(error) => tracing::warn!(error = format!("{error:#}"), "a lease was not renewed"),
+        }
+    }
+}
+
+/// What the user is told, and the pause before another attempt if one could help.
+fn failure(error: &anyhow::Error, attempt: u32) -> (Problem, Option<Millis>) {
+    tracing::warn!(error = format!("{error:#}"), attempt, "an attempt failed");
+    let backoff = fastrand::u64(SECOND / 2..=SECOND) << (attempt - 1);
+    match (error.downcast_ref::<Problem>(), error.downcast_ref::<Transient>()) {
+        (Some(problem), _) => (problem.clone(), None),
+        (_, Some(Transient { problem, retry_after })) => (
+            problem.clone(),
+            Some(
+                retry_after
+                    .map_or(backoff, |wait| backoff.max(wait.as_millis().min(900_000) as Millis)),
+            ),
+        ),
+        _ => {
+            let problem = Problem::run_failed("A service that Consort relies on failed.");
+            (
+                problem.fix(
+                    "Try again. An admin can find the cause in the logs, by the run's trace id.",
+                ),
+                Some(backoff),
+            )
+        }
+    }
+}
+
+impl Worker<'_> {
+    async fn perform(&self) -> Result<Outcome> {
+        match self.task().agent {
+            Agent::Orchestrator => self.orchestrate().await,
+            Agent::Research => self.present(self.research().await?).await,
+            Agent::Rag => self.present(self.retrieve().await?).await,
+            Agent::Code => self.code().await,
+            Agent::Summarizer => self.summarize().await,
+        }
+    }
+
+    fn task(&self) -> &Subtask {
+        &self.run.jobs[self.claim.job].task
+    }
+
+    fn answers(&self) -> bool {
+        self.run.answers(self.claim.job)
+    }
+
+    async fn notice(&self, message: impl Into<String>) -> Result<()> {
+        self.log.append(self.claim, Event::Notice { message: message.into() }).await
+    }
+}

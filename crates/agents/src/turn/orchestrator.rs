@@ -1,0 +1,222 @@
+//! One model call routes and answers: text is the answer, and a tool call is the plan.
+
+use anyhow::Result;
+use consort_domain::plan::{Means, Plan};
+use consort_domain::run::{Output, without_gaps};
+use consort_models::{Block, OFFLINE_NOTICE, Offline, Reply, Request, Stop, Tool, Turn};
+use consort_protocol::{Agent, Event, ModelRole, Speaker};
+use serde_json::json;
+
+use super::evidence::Evidence;
+use super::speak::Speech;
+use super::{Outcome, Worker};
+use crate::prompts::{self, tagged};
+
+const DELEGATE: &str = "delegate";
+
+impl Worker<'_> {
+    pub(super) async fn orchestrate(&self) -> Result<Outcome> {
+        let (ask, question) = (&self.run.ask, self.context.question());
+        if ask.continues {
+            return self.carry_on().await;
+        }
+        let means = Means {
+            documents: !self.context.documents.is_empty(),
+            web: self.app.web.is_some() && ask.web_search != Some(false),
+            max_subtasks: self.meter.config.limits.max_subtasks as usize,
+        };
+        let must_search = ask.web_search == Some(true) && means.web;
+        if ask.web_search == Some(true) && !means.web {
+            self.notice("Web search is switched off in this deployment.").await?;
+        }
+        if !ask.document_ids.is_empty() && !means.documents {
+            self.notice(
+                "None of the chosen documents can be searched: they were deleted, or failed.",
+            )
+            .await?;
+        }
+        let mut request = Request {
+            role: ModelRole::Orchestrator,
+            purpose: "route",
+            system: self.context.system(&[prompts::ORCHESTRATOR]),
+            turns: self.turns(&self.situation(must_search)).await?,
+            tools: vec![delegate_tool(means)],
+            offline: Offline::Route { question: question.to_owned(), means },
+        };
+        // An invalid plan gets one repair.
+        for purpose in ["route", "repair"] {
+            request.purpose = purpose;
+            let (reply, text) =
+                self.speak(&request, Speech { shown: &[], aloud: !must_search, lead: "" }).await?;
+            if reply.tool_calls().next().is_none() {
+                if must_search {
+                    break;
+                }
+                return Ok(answered(&reply, text));
+            }
+            if !text.is_empty() && !must_search {
+                self.log.append(self.claim, Event::Reset).await?;
+            }
+            match plan_of(&reply, means) {
+                Ok(plan) => {
+                    return Ok(Outcome::Delegated(if must_search {
+                        plan.with_research(question)
+                    } else {
+                        plan
+                    }));
+                }
+                Err(fault) => {
+                    tracing::warn!(purpose, "the plan was not valid");
+                    let content = format!(
+                        "The plan was not run, because {fault}. Call {DELEGATE} again with this put right, or answer yourself."
+                    );
+                    let refuse = |call: &consort_models::ToolCall| Block::ToolResult {
+                        id: call.id.clone(),
+                        content: content.clone(),
+                        is_error: true,
+                    };
+                    request.turns.extend([
+                        reply.turn(),
+                        Turn {
+                            speaker: Speaker::User,
+                            blocks: reply.tool_calls().map(refuse).collect(),
+                        },
+                    ]);
+                }
+            }
+        }
+        if must_search {
+            return Ok(Outcome::Delegated(Plan::straight_to(
+                &[Agent::Research],
+                question,
+                "A web search was asked for.",
+            )));
+        }
+        self.notice("The question could not be delegated, so this answer has no sources.").await?;
+        let gap = tagged(
+            "gap",
+            &[],
+            "Nothing can be searched for this message. Answer from what you know, and say what you could not check.",
+        );
+        let request = Request {
+            purpose: "answer",
+            system: self.context.system(&[]),
+            turns: self.turns(&gap).await?,
+            tools: Vec::new(),
+            ..request
+        };
+        let (reply, text) =
+            self.speak(&request, Speech { shown: &[], aloud: true, lead: "" }).await?;
+        Ok(answered(&reply, text))
+    }
+
+    /// What this turn may and must use.
+    fn situation(&self, must_search: bool) -> String {
+        let mut notes = Vec::new();
+        if !self.context.documents.is_empty() {
+            let which = if self.run.ask.document_ids.is_empty() {
+                "the newest"
+            } else {
+                "chosen by the user for this message"
+            };
+            notes.push(tagged(
+                "documents",
+                &[("which", which)],
+                &self.context.documents.join("\n"),
+            ));
+        }
+        notes.extend(
+            must_search.then(|| {
+                "The user has asked for a web search, so delegate to research.".to_owned()
+            }),
+        );
+        notes.join("\n\n")
+    }
+
+    /// Continues an answer with the passages, and under the numbers, that it was started with.
+    async fn carry_on(&self) -> Result<Outcome> {
+        let Some((row, body)) = self.context.last() else {
+            anyhow::bail!("the answer to continue is missing")
+        };
+        let mut evidence = Evidence::default();
+        if let Some(run) = &row.run_id {
+            let outputs = self.app.store.outputs(&self.log.key.chat.run(run)).await?;
+            outputs.iter().for_each(|(_, output)| evidence.add_passages(&output.sources));
+        }
+        evidence.add_passages(&body.sources);
+        let output = Output { sources: evidence.shown.clone(), ..Output::default() };
+        self.log
+            .change(|run, change| {
+                change.output = Some((self.claim.job, output.clone()));
+                Ok(run.check(self.claim)?)
+            })
+            .await?;
+        let mut turns = self.turns(&evidence.text()).await?;
+        turns.push(Turn::user(prompts::CONTINUE));
+        let request = Request {
+            role: ModelRole::Orchestrator,
+            purpose: "continue",
+            system: self.context.system(if evidence.shown.is_empty() {
+                &[]
+            } else {
+                &[prompts::CITING]
+            }),
+            turns,
+            tools: Vec::new(),
+            offline: Offline::Say(format!("\n\n{OFFLINE_NOTICE}")),
+        };
+        let (reply, text) = self
+            .speak(
+                &request,
+                Speech { shown: &evidence.shown, aloud: true, lead: without_gaps(&body.content) },
+            )
+            .await?;
+        Ok(Outcome::Written { output: Output { text, ..output }, cut: reply.stop == Stop::Length })
+    }
+}
+
+fn answered(reply: &Reply, text: String) -> Outcome {
+    Outcome::Written {
+        output: Output { text, ..Output::default() },
+        cut: reply.stop == Stop::Length,
+    }
+}
+
+fn plan_of(reply: &Reply, means: Means) -> Result<Plan, String> {
+    match reply.tool_calls().collect::<Vec<_>>().as_slice() {
+        [call] if call.name == DELEGATE => {
+            Plan::parse(&call.arguments, &reply.text(), means).map_err(|fault| fault.to_string())
+        }
+        _ => Err(format!(
+            "there must be exactly one tool call, to {DELEGATE}, holding every subtask"
+        )),
+    }
+}
+
+fn delegate_tool(means: Means) -> Tool {
+    let strings = |description: &str| json!({"type": "array", "items": {"type": "string"}, "description": description});
+    let subtask = json!({
+        "type": "object",
+        "properties": {
+            "id": {"type": "string", "description": "A short name, unique in this plan."},
+            "agent": {"type": "string", "enum": means.agents()},
+            "input": {"type": "string", "description": "What to find out or write."},
+            "queries": strings("For research and rag: one to three searches."),
+            "dependsOn": strings("The ids of subtasks whose results this one needs."),
+        },
+        "required": ["id", "agent", "input"],
+    });
+    let schema = json!({
+        "type": "object",
+        "properties": {
+            "rationale": {"type": "string", "description": "One short sentence, shown to the user while they wait."},
+            "subtasks": {"type": "array", "items": subtask, "minItems": 1, "maxItems": means.max_subtasks},
+        },
+        "required": ["rationale", "subtasks"],
+    });
+    Tool {
+        name: DELEGATE,
+        description: "Hands the message to specialists, who then answer the user.",
+        schema,
+    }
+}

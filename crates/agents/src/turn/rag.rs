@@ -1,0 +1,98 @@
+//! Searches the user's documents.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use consort_domain::run::Output;
+use consort_domain::{plan, rank};
+use consort_protocol::{DocumentStatus, SearchMode, SearchResult, Source};
+use consort_search::{Entry, Scope};
+
+use super::Worker;
+
+const PASSAGES: usize = 8;
+/// People ask as soon as they have uploaded, so a document that is still being read is waited for.
+const READING_POLLS: u32 = 100;
+const READING_POLL: Duration = Duration::from_millis(150);
+const SLOW_SEARCH: Duration = Duration::from_secs(3);
+
+impl Worker<'_> {
+    pub(super) async fn retrieve(&self) -> Result<Output> {
+        let scope = Scope {
+            owners: vec![self.log.key.chat.owner.clone()],
+            document_ids: self.run.ask.document_ids.clone(),
+        };
+        let documents = self.readable_documents(&scope).await?;
+        let queries = plan::queries(self.task());
+        let search = self.app.search_among(
+            self.meter,
+            &scope,
+            &documents,
+            &queries,
+            SearchMode::Hybrid,
+            PASSAGES,
+        );
+        let waking = async {
+            tokio::time::sleep(SLOW_SEARCH).await;
+            if self
+                .app
+                .library
+                .uses_index(&documents, self.meter.config.limits.in_process_passages as usize)
+            {
+                self.notice("The search index is waking up, which can take half a minute.").await?;
+            }
+            std::future::pending::<Result<_>>().await
+        };
+        let found = tokio::select! {
+            biased;
+            found = search => found?,
+            failed = waking => failed?,
+        };
+        if let Some(notice) = found.notice {
+            self.notice(notice).await?;
+        }
+        let sources = found
+            .rankings
+            .into_iter()
+            .map(|ranking| ranking.into_iter().map(source).collect())
+            .collect();
+        let sources = rank::interleave(sources, PASSAGES);
+        let gap =
+            sources.is_empty().then(|| "I found nothing about this in your documents.".to_owned());
+        Ok(Output { text: String::new(), sources, gap })
+    }
+
+    async fn readable_documents(&self, scope: &Scope) -> Result<Vec<Entry>> {
+        let unread =
+            |entry: &&Entry| entry.1.passages == 0 && entry.1.status != DocumentStatus::Failed;
+        let mut polls = 0;
+        loop {
+            let documents = self.app.library.documents(scope).await?;
+            match documents.iter().find(unread) {
+                Some(_) if polls < READING_POLLS => tokio::time::sleep(READING_POLL).await,
+                Some(entry) => {
+                    self.notice(format!(
+                        "{} is still being read, and was not searched.",
+                        entry.1.filename
+                    ))
+                    .await?;
+                    return Ok(documents);
+                }
+                None => return Ok(documents),
+            }
+            polls += 1;
+        }
+    }
+}
+
+fn source(result: SearchResult) -> Source {
+    let SearchResult { document_id, title, location, passage, .. } = result;
+    Source {
+        n: 0,
+        title,
+        passage,
+        url: None,
+        document_id: Some(document_id),
+        location: Some(location),
+    }
+}

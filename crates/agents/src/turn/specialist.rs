@@ -1,0 +1,122 @@
+//! How a specialist writes: the answer if it is last, and otherwise only what the next agent needs.
+
+use anyhow::Result;
+use consort_domain::citations::cited;
+use consort_domain::run::Output;
+use consort_domain::text::tokens;
+use consort_models::{OFFLINE_NOTICE, Offline, Request, Stop, Turn};
+use consort_protocol::{Activity, Agent, Event, ModelRole};
+
+use super::evidence::Evidence;
+use super::speak::Speech;
+use super::{Outcome, Worker};
+use crate::prompts::{self, tagged};
+
+impl Worker<'_> {
+    /// Hands on what `research` or `rag` found, with no model call where that can be avoided.
+    pub(super) async fn present(&self, found: Output) -> Result<Outcome> {
+        let gatherers = self.run.jobs.iter().filter(|job| job.gathers()).count().max(1) as u64;
+        let size: u64 = found.sources.iter().map(|source| tokens(&source.passage)).sum();
+        if !self.answers()
+            && size <= u64::from(self.meter.config.limits.evidence_tokens) / gatherers
+        {
+            return Ok(Outcome::Gathered(found));
+        }
+        // The passages are stored before a word cites them, so a cancelled answer keeps its sources.
+        let found = self
+            .log
+            .change(|run, change| {
+                run.check(self.claim)?;
+                let mut found = found.clone();
+                run.number(&mut found.sources);
+                change.output = Some((self.claim.job, found.clone()));
+                change.effects.events.push(Event::Status { status: Activity::Writing });
+                Ok(found)
+            })
+            .await?;
+        let mut evidence = self.upstream();
+        evidence.add(&self.task().input, &found);
+        let (role, prompt) = match self.task().agent {
+            Agent::Rag => (ModelRole::Rag, prompts::RAG),
+            _ => (ModelRole::Research, prompts::RESEARCH),
+        };
+        let offline = match found.gap.filter(|_| evidence.shown.is_empty()) {
+            Some(gap) => Offline::Say(gap),
+            None => self.quote(&evidence),
+        };
+        self.write(role, if self.answers() { prompt } else { prompts::FINDINGS }, evidence, offline)
+            .await
+    }
+
+    pub(super) async fn code(&self) -> Result<Outcome> {
+        self.write(
+            ModelRole::Code,
+            prompts::CODE,
+            self.upstream(),
+            Offline::Say(OFFLINE_NOTICE.to_owned()),
+        )
+        .await
+    }
+
+    pub(super) async fn summarize(&self) -> Result<Outcome> {
+        let evidence = self.upstream();
+        let offline = self.quote(&evidence);
+        self.write(ModelRole::Summarizer, prompts::SUMMARIZER, evidence, offline).await
+    }
+
+    pub(super) async fn turns(&self, material: &str) -> Result<Vec<Turn>> {
+        self.context.turns(&self.app.store, &self.log.key.chat.owner, material).await
+    }
+
+    fn upstream(&self) -> Evidence {
+        Evidence::upstream(&self.run, self.claim.job, &self.context.outputs)
+    }
+
+    fn quote(&self, evidence: &Evidence) -> Offline {
+        Offline::Quote {
+            question: self.context.question().to_owned(),
+            sources: evidence.shown.clone(),
+        }
+    }
+
+    async fn write(
+        &self,
+        role: ModelRole,
+        prompt: &str,
+        evidence: Evidence,
+        offline: Offline,
+    ) -> Result<Outcome> {
+        let (aloud, input) = (self.answers(), &self.task().input);
+        let part = if aloud {
+            "Your task for the message below"
+        } else {
+            "Your task, which is only one part of answering the message below"
+        };
+        let task = if input.is_empty() {
+            String::new()
+        } else {
+            format!("{part}:\n{}", tagged("task", &[], input))
+        };
+        let material = evidence.text();
+        let request = Request {
+            role,
+            purpose: if aloud { "answer" } else { "findings" },
+            system: if material.is_empty() {
+                self.context.system(&[prompt])
+            } else {
+                self.context.system(&[prompt, prompts::CITING])
+            },
+            turns: self.turns(format!("{material}\n\n{task}").trim()).await?,
+            tools: Vec::new(),
+            offline,
+        };
+        let (reply, text) =
+            self.speak(&request, Speech { shown: &evidence.shown, aloud, lead: "" }).await?;
+        let cut = reply.stop == Stop::Length;
+        let gap = cut.then(|| "This text was cut off before its end.".to_owned());
+        Ok(Outcome::Written {
+            output: Output { sources: cited(&text, &evidence.shown), text, gap },
+            cut,
+        })
+    }
+}

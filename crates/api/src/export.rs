@@ -1,0 +1,153 @@
+//! A conversation as a file, with its sources.
+
+use anyhow::Result;
+use consort_domain::text::{escape_markdown, escape_markup, one_line};
+use consort_protocol::{Conversation, ExportFormat, Message, MessageStatus, Source, Speaker};
+use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
+
+const HTML_HEAD: &str = "<!doctype html>\n<meta charset=\"utf-8\">\n\
+    <meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src 'unsafe-inline'\">\n\
+    <meta name=\"viewport\" content=\"width=device-width\">\n\
+    <style>body{font:16px/1.6 system-ui,sans-serif;max-width:46rem;margin:2rem auto;padding:0 1rem}\
+    pre{overflow:auto;padding:.75rem;background:#8882}.plain{white-space:pre-wrap}td,th{border:1px solid #8886;padding:.25rem .5rem}\
+    table{border-collapse:collapse}section{border-top:1px solid #8884}blockquote{margin:0;padding:0 1rem;border-inline-start:3px solid #8886}</style>\n";
+
+pub(crate) struct Export {
+    pub text: String,
+    pub extension: &'static str,
+    pub content_type: &'static str,
+}
+
+pub(crate) fn export(
+    conversation: &Conversation,
+    messages: &[Message],
+    format: ExportFormat,
+) -> Result<Export> {
+    let title = &conversation.title;
+    let all = |write: fn(&Message) -> String| messages.iter().map(write).collect::<String>();
+    let (text, extension, content_type) = match format {
+        ExportFormat::Markdown => (
+            format!("# {}\n{}", escape_markdown(title), all(markdown)),
+            "md",
+            "text/markdown; charset=utf-8",
+        ),
+        ExportFormat::Txt => {
+            (format!("{title}\n{}", all(plain)), "txt", "text/plain; charset=utf-8")
+        }
+        ExportFormat::Html => {
+            let title = escape_markup(title);
+            (
+                format!(
+                    "{HTML_HEAD}<title>{title}</title>\n<h1 dir=\"auto\">{title}</h1>\n{}",
+                    all(html)
+                ),
+                "html",
+                "text/html; charset=utf-8",
+            )
+        }
+        ExportFormat::Json => (
+            serde_json::to_string_pretty(
+                &serde_json::json!({"conversation": conversation, "messages": messages}),
+            )?,
+            "json",
+            "application/json",
+        ),
+    };
+    Ok(Export { text, extension, content_type })
+}
+
+fn heading(message: &Message) -> String {
+    let who = if message.role == Speaker::User { "You" } else { "Consort" };
+    let note = match (message.status, message.attachments.len()) {
+        (MessageStatus::Cancelled, _) => " (stopped)".to_owned(),
+        (MessageStatus::Length, _) => " (cut off)".to_owned(),
+        (MessageStatus::Failed, _) => " (failed)".to_owned(),
+        (_, 0) => String::new(),
+        (_, images) => format!(" (images attached: {images})"),
+    };
+    format!("{who}{note}")
+}
+
+fn origin(source: &Source) -> String {
+    let place = source.location.as_ref().map(ToString::to_string).filter(|place| !place.is_empty());
+    one_line(
+        &[Some(source.title.clone()), place, source.url.clone()]
+            .into_iter()
+            .flatten()
+            .collect::<Vec<_>>()
+            .join(", "),
+    )
+}
+
+fn markdown(message: &Message) -> String {
+    let source = |source: &Source| {
+        format!(
+            "\n- [{}] {}\n  > {}\n",
+            source.n,
+            escape_markdown(&origin(source)),
+            escape_markdown(&one_line(&source.passage))
+        )
+    };
+    format!(
+        "\n## {}\n\n{}\n{}",
+        heading(message),
+        message.content,
+        message.sources.iter().map(source).collect::<String>()
+    )
+}
+
+fn plain(message: &Message) -> String {
+    let source = |source: &Source| {
+        format!("\n[{}] {}\n    {}\n", source.n, origin(source), one_line(&source.passage))
+    };
+    format!(
+        "\n{}:\n{}\n{}",
+        heading(message),
+        message.content,
+        message.sources.iter().map(source).collect::<String>()
+    )
+}
+
+fn html(message: &Message) -> String {
+    let content = match message.role {
+        Speaker::User => format!("<p class=\"plain\">{}</p>\n", escape_markup(&message.content)),
+        Speaker::Assistant => inert_html(&message.content),
+    };
+    let source = |source: &Source| {
+        let (origin, passage) = (escape_markup(&origin(source)), escape_markup(&source.passage));
+        format!(
+            "<details><summary>[{}] {origin}</summary><blockquote class=\"plain\">{passage}</blockquote></details>\n",
+            source.n
+        )
+    };
+    let sources: String = message.sources.iter().map(source).collect();
+    format!(
+        "<section>\n<h2>{}</h2>\n<div dir=\"auto\">\n{content}{sources}</div>\n</section>\n",
+        heading(message)
+    )
+}
+
+/// Markdown as HTML that runs nothing and loads nothing.
+fn inert_html(markdown: &str) -> String {
+    let events = Parser::new_ext(markdown, Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH)
+        .map(|event| match event {
+            Event::Html(text) | Event::InlineHtml(text) => Event::Text(text),
+            Event::Start(
+                Tag::Link { link_type, dest_url, title, id }
+                | Tag::Image { link_type, dest_url, title, id },
+            ) => {
+                let web = ["https://", "http://"].iter().any(|scheme| dest_url.starts_with(scheme));
+                Event::Start(Tag::Link {
+                    link_type,
+                    dest_url: if web { dest_url } else { "#".into() },
+                    title,
+                    id,
+                })
+            }
+            Event::End(TagEnd::Image) => Event::End(TagEnd::Link),
+            other => other,
+        });
+    let mut html = String::new();
+    pulldown_cmark::html::push_html(&mut html, events);
+    html
+}

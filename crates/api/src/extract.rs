@@ -1,0 +1,236 @@
+//! Turns a request's parts into checked values, and refuses in the API's own error shape.
+
+use std::sync::Arc;
+
+use axum::body::Bytes;
+use axum::extract::{FromRequest, FromRequestParts, Multipart, Path, Query, Request};
+use axum::http::request::Parts;
+use axum::http::{HeaderMap, StatusCode, header};
+use consort_agents::Upload;
+use consort_domain::limits::{DOCUMENT_BYTES, check_size};
+use consort_protocol::{ErrorCode, Problem, Uploaded, UserRole};
+use consort_store::{Caller, ChatKey, Paging};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use utoipa::{IntoParams, ToSchema};
+
+use crate::error::Reply;
+use crate::layers::BODY_BYTES;
+use crate::{Api, ApiError};
+
+#[derive(Clone)]
+pub struct Trace(pub String);
+pub(crate) struct User(pub Caller);
+pub(crate) struct Admin;
+pub(crate) struct Id(pub String);
+pub(crate) struct Params<T>(pub T);
+/// A JSON body. An empty one counts as `{}`.
+pub(crate) struct Body<T>(pub T);
+pub(crate) struct File(pub Upload);
+
+/// Describes [`File`] in the OpenAPI document.
+#[derive(ToSchema)]
+#[expect(dead_code)]
+pub(crate) struct FileForm {
+    #[schema(format = Binary)]
+    file: String,
+}
+
+#[derive(Default, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub(crate) struct ListParams {
+    /// From 1 to 1,000.
+    limit: Option<usize>,
+    /// The `nextCursor` of the page before.
+    cursor: Option<String>,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(rename_all = "camelCase")]
+#[into_params(parameter_in = Query, rename_all = "camelCase")]
+pub(crate) struct ConversationParam {
+    pub conversation_id: Option<String>,
+}
+
+impl ListParams {
+    pub fn paging(self) -> Paging {
+        Paging {
+            limit: self.limit.unwrap_or(100).clamp(1, 1_000),
+            cursor: self.cursor.filter(|cursor| !cursor.is_empty()),
+        }
+    }
+}
+
+impl ConversationParam {
+    /// The conversation that the query names, or else the body.
+    pub fn key(self, caller: &Caller, in_body: Option<String>) -> Result<ChatKey, Problem> {
+        let id = self
+            .conversation_id
+            .or(in_body)
+            .ok_or_else(|| Problem::bad_request("The request needs a conversationId."))?;
+        ChatKey::new(&caller.owner, &id)
+    }
+}
+
+/// The address that the client used, on a host that is reached directly or through a plain proxy.
+pub(crate) fn origin(headers: &HeaderMap) -> String {
+    let value =
+        |name: &str| headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
+    format!(
+        "{}://{}",
+        if value("x-forwarded-proto") == "https" { "https" } else { "http" },
+        value("host")
+    )
+}
+
+pub(crate) fn bearer(headers: &HeaderMap) -> Option<&str> {
+    let (scheme, token) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then_some(token.trim())
+}
+
+impl<S: Sync> FromRequestParts<S> for Trace {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Reply<Self> {
+        Ok(parts
+            .extensions
+            .get()
+            .cloned()
+            .ok_or_else(|| anyhow::anyhow!("the request has no trace id"))?)
+    }
+}
+
+impl FromRequestParts<Arc<Api>> for User {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, api: &Arc<Api>) -> Reply<Self> {
+        Ok(Self(api.authenticate(bearer(&parts.headers)).await?))
+    }
+}
+
+impl FromRequestParts<Arc<Api>> for Admin {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, api: &Arc<Api>) -> Reply<Self> {
+        admin(api, &parts.headers).await.map(|_| Self)
+    }
+}
+
+pub(crate) async fn admin(api: &Api, headers: &HeaderMap) -> Reply<Caller> {
+    let caller = api.authenticate(bearer(headers)).await?;
+    match caller.role {
+        UserRole::Admin => Ok(caller),
+        UserRole::User => Err(ApiError(
+            Problem::new(ErrorCode::Forbidden, "Only an admin may do this.")
+                .fix("Use the admin token."),
+        )),
+    }
+}
+
+impl<S: Send + Sync> FromRequestParts<S> for Id {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Reply<Self> {
+        let id = Path::<String>::from_request_parts(parts, state)
+            .await
+            .ok()
+            .filter(|id| consort_store::is_id(id));
+        Ok(Self(id.ok_or_else(|| Problem::not_found("id"))?.0))
+    }
+}
+
+impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for Params<T> {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Reply<Self> {
+        Ok(Self(
+            Query::try_from_uri(&parts.uri)
+                .map_err(|error| unreadable(error.status(), error.body_text()))?
+                .0,
+        ))
+    }
+}
+
+impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for Body<T> {
+    type Rejection = ApiError;
+
+    async fn from_request(request: Request, state: &S) -> Reply<Self> {
+        refuse_oversize(request.headers())?;
+        let bytes = Bytes::from_request(request, state)
+            .await
+            .map_err(|error| unreadable(error.status(), error.body_text()))?;
+        Ok(Self(read_json(if bytes.is_empty() { b"{}" } else { &bytes })?))
+    }
+}
+
+pub(crate) fn read_json<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Problem> {
+    serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_slice(bytes)).map_err(
+        |error| {
+            Problem::bad_request(format!(
+                "The JSON is not valid: {}.",
+                consort_domain::text::clip(&error.to_string(), 300)
+            ))
+            .fix("See /api/openapi.json for the fields.")
+        },
+    )
+}
+
+impl<S: Send + Sync> FromRequest<S> for File {
+    type Rejection = ApiError;
+
+    async fn from_request(request: Request, state: &S) -> Reply<Self> {
+        refuse_oversize(request.headers())?;
+        let kind = request
+            .headers()
+            .get(header::CONTENT_TYPE)
+            .and_then(|kind| kind.to_str().ok())
+            .unwrap_or_default();
+        if !kind.starts_with("multipart/") {
+            let Body(Uploaded { upload_id }) = Body::from_request(request, state).await?;
+            return Ok(Self(Upload::Presigned { id: upload_id }));
+        }
+        let mut form = Multipart::from_request(request, state)
+            .await
+            .map_err(|error| unreadable(error.status(), error.body_text()))?;
+        let broken = |error: axum::extract::multipart::MultipartError| {
+            unreadable(error.status(), error.body_text())
+        };
+        let mut file = None;
+        while let Some(field) = form.next_field().await.map_err(broken)? {
+            if field.name() == Some("file") {
+                let filename = field.file_name().unwrap_or_default().to_owned();
+                if file
+                    .replace(Upload::Inline {
+                        filename,
+                        bytes: field.bytes().await.map_err(broken)?,
+                    })
+                    .is_some()
+                {
+                    return Err(ApiError(
+                        Problem::bad_request("The form has more than one file.")
+                            .fix("Send each in a request of its own."),
+                    ));
+                }
+            }
+        }
+        Ok(Self(file.ok_or_else(|| Problem::bad_request("The form has no field named file."))?))
+    }
+}
+
+fn refuse_oversize(headers: &HeaderMap) -> Result<(), Problem> {
+    let length = headers
+        .get(header::CONTENT_LENGTH)
+        .and_then(|length| length.to_str().ok()?.parse::<u64>().ok());
+    length
+        .filter(|length| *length > BODY_BYTES as u64)
+        .map_or(Ok(()), |length| check_size("request", length, DOCUMENT_BYTES))
+}
+
+fn unreadable(status: StatusCode, why: String) -> Problem {
+    let too_large = check_size("request", u64::MAX, DOCUMENT_BYTES)
+        .err()
+        .filter(|_| status == StatusCode::PAYLOAD_TOO_LARGE);
+    too_large.unwrap_or_else(|| {
+        Problem::bad_request(format!("{}.", consort_domain::text::clip(&why, 300)))
+    })
+}

@@ -1,0 +1,176 @@
+//! Runs over HTTP: asking, following as server-sent events, cancelling, and the stored trace.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Json;
+use axum::http::{HeaderMap, StatusCode, header};
+use axum::response::sse::{self, KeepAlive, Sse};
+use axum::response::{IntoResponse, Response};
+use consort_protocol::{
+    Cancelled, ChatAccepted, ChatRequest, Event, InConversation, Pending, Problem, RunResponse,
+    RunTrace, ServerEvent,
+};
+use consort_store::{ChatKey, RunKey};
+use futures::{StreamExt, TryStreamExt, stream};
+use serde::Deserialize;
+use utoipa::IntoParams;
+use utoipa_axum::routes;
+
+use super::{App, Routes};
+use crate::error::Reply;
+use crate::extract::{Body, ConversationParam, Id, Params, User};
+use crate::{Api, Trace};
+
+/// CloudFront gives up on an origin that is silent for 30 s.
+const HEARTBEAT: Duration = Duration::from_secs(10);
+/// A stream ends by itself before its function would be stopped, and the client resumes.
+const LONGEST_STREAM: Duration = Duration::from_secs(9 * 60);
+
+pub(super) fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(ask))
+        .routes(routes!(pending))
+        .routes(routes!(follow))
+        .routes(routes!(cancel))
+        .routes(routes!(get_run))
+}
+
+/// Asks a question. The run goes on if the client leaves.
+#[utoipa::path(post, path = "/api/chat", request_body = ChatRequest, responses(
+    (status = 200, description = "One event for each `data:` line, with `seq` as its id", body = ServerEvent, content_type = "text/event-stream"),
+    (status = 202, description = "With `Accept: application/json`", body = ChatAccepted),
+))]
+async fn ask(
+    api: App,
+    User(caller): User,
+    Trace(trace_id): Trace,
+    headers: HeaderMap,
+    Body(request): Body<ChatRequest>,
+) -> Reply<Response> {
+    let chat = ChatKey::new(&caller.owner, &request.conversation_id)?;
+    let app = api.app.clone();
+    // A client that hangs up drops this handler, which must not stop an admission half way.
+    let admit = async move { app.admit(&caller, &chat, &request.chat, &trace_id).await };
+    let run = tokio::spawn(tracing::Instrument::in_current_span(admit)).await??.run;
+    let accepts = |kind| {
+        headers
+            .get(header::ACCEPT)
+            .and_then(|value| value.to_str().ok())
+            .is_some_and(|value| value.contains(kind))
+    };
+    Ok(match accepts("application/json") && !accepts("text/event-stream") {
+        true => (StatusCode::ACCEPTED, Json(ChatAccepted { run_id: run.id })).into_response(),
+        false => events(api.0, run, 0),
+    })
+}
+
+/// Whether the conversation is being answered.
+#[utoipa::path(get, path = "/api/chat/pending", params(ConversationParam), responses((status = 200, body = Pending)))]
+async fn pending(
+    api: App,
+    User(caller): User,
+    Params(named): Params<ConversationParam>,
+) -> Reply<Json<Pending>> {
+    let run_id = api.app.store.conversation(&named.key(&caller, None)?).await?.active_run;
+    Ok(Json(Pending { pending: run_id.is_some(), run_id }))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(rename_all = "camelCase")]
+#[into_params(parameter_in = Query, rename_all = "camelCase")]
+struct WhichRun {
+    /// The run to resume, in case a later one has started since.
+    run_id: Option<String>,
+}
+
+/// Follows the conversation's latest run, from its start or from `Last-Event-ID`.
+#[utoipa::path(get, path = "/api/chat/stream", params(ConversationParam, WhichRun, ("Last-Event-ID" = Option<u64>, Header)), responses(
+    (status = 200, body = ServerEvent, content_type = "text/event-stream"),
+))]
+async fn follow(
+    api: App,
+    User(caller): User,
+    headers: HeaderMap,
+    Params(named): Params<ConversationParam>,
+    Params(which): Params<WhichRun>,
+) -> Reply<Response> {
+    let (store, chat) = (&api.app.store, named.key(&caller, None)?);
+    let id = which.run_id.or(store.conversation(&chat).await?.last_run).unwrap_or_default();
+    let run = RunKey::parse(&caller.owner, &id)?;
+    if run.chat != chat || store.run(&run).await?.is_none() {
+        return Err(Problem::not_found("run").into());
+    }
+    let after = headers.get("last-event-id").and_then(|id| id.to_str().ok()?.parse().ok());
+    Ok(events(api.0, run, after.unwrap_or(0)))
+}
+
+/// A failure to read only ends the stream: an `error` event would say that the run had ended.
+fn events(api: Arc<Api>, run: RunKey, after: u64) -> Response {
+    let batches = stream::unfold(Some(after), move |after| {
+        let (api, run) = (api.clone(), run.clone());
+        async move {
+            let events = api
+                .app
+                .next_events(&run, after?)
+                .await
+                .inspect_err(|error| drop(crate::explain(error)))
+                .ok()?;
+            let last = events.last()?;
+            let next = last.seq.filter(|_| !last.event.ends_run());
+            Some((stream::iter(events), next))
+        }
+    });
+    let events = batches.flatten().map(|event| {
+        sse::Event::default()
+            .id(event.seq.unwrap_or_default().to_string())
+            .data(serde_json::to_string(&event).unwrap_or_default())
+    });
+    // API Gateway fails a streamed response that has no body.
+    let opened = stream::iter([sse::Event::default().comment("open")]);
+    let events = opened
+        .chain(events)
+        .take_until(tokio::time::sleep(LONGEST_STREAM))
+        .map(Ok::<_, Infallible>);
+    (
+        [("x-accel-buffering", "no")],
+        Sse::new(events).keep_alive(KeepAlive::new().interval(HEARTBEAT)),
+    )
+        .into_response()
+}
+
+/// Stops the conversation's run, and keeps the question and the answer so far.
+#[utoipa::path(post, path = "/api/chat/cancel", params(ConversationParam), request_body = InConversation, responses((status = 200, body = Cancelled)))]
+async fn cancel(
+    api: App,
+    User(caller): User,
+    Params(named): Params<ConversationParam>,
+    Body(body): Body<InConversation>,
+) -> Reply<Json<Cancelled>> {
+    Ok(Json(Cancelled {
+        cancelled: api.app.cancel(&named.key(&caller, body.conversation_id)?).await?,
+    }))
+}
+
+/// A run's stored trace.
+#[utoipa::path(get, path = "/api/runs/{id}", params(("id" = String, Path)), responses((status = 200, body = RunResponse)))]
+async fn get_run(api: App, User(caller): User, Id(id): Id) -> Reply<Json<RunResponse>> {
+    let (store, key) = (&api.app.store, RunKey::parse(&caller.owner, &id)?);
+    let steps = store
+        .events(&key, 0)
+        .try_filter(|event| std::future::ready(!matches!(event.event, Event::Token { .. })));
+    let (_, run, events) =
+        tokio::try_join!(store.conversation(&key.chat), store.run(&key), steps.try_collect())?;
+    let run = run.filter(|run| run.id == id).ok_or_else(|| Problem::not_found("run"))?;
+    let run = RunTrace {
+        id,
+        conversation_id: key.chat.id,
+        trace_id: run.trace_id,
+        status: run.status,
+        usage: run.usage,
+        created_at: run.created_at,
+        events,
+    };
+    Ok(Json(RunResponse { run }))
+}

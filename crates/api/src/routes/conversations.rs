@@ -1,0 +1,181 @@
+//! Conversations, their tasks and their exports.
+
+use axum::Json;
+use axum::http::{HeaderMap, StatusCode};
+use axum::response::Response;
+use consort_domain::limits::{TITLE_CHARACTERS, check_length};
+use consort_domain::text::{clip, one_line};
+use consort_protocol::{
+    Agent, Conversation, ConversationList, ConversationResponse, ConversationTitle, Deleted,
+    ExportFormat, Message, Problem, Task, TaskList,
+};
+use consort_store::{ChatKey, ConversationRow, visible};
+use futures::TryStreamExt;
+use serde::Deserialize;
+use utoipa::IntoParams;
+use utoipa_axum::routes;
+
+use super::{App, Routes};
+use crate::error::Reply;
+use crate::extract::{Body, ConversationParam, Id, ListParams, Params, User, origin};
+use crate::socket::AGENT_PATH;
+use crate::{Api, Trace, download};
+
+/// Runs in one page of tasks, whose inputs can be long.
+const RUNS_PER_PAGE: usize = 25;
+
+pub(super) fn routes() -> Routes {
+    (Routes::new().routes(routes!(list_conversations, create_conversation)))
+        .routes(routes!(get_conversation, rename_conversation, delete_conversation))
+        .routes(routes!(list_tasks))
+        .routes(routes!(export))
+}
+
+fn describe(api: &Api, headers: &HeaderMap, row: ConversationRow) -> Conversation {
+    let ConversationRow { id, title, created_at, updated_at, model, .. } = row;
+    let agent_path = format!("{AGENT_PATH}/{id}");
+    let ws_url = match &api.socket_url {
+        Some(url) => format!("{url}?conversation={id}"),
+        None => origin(headers).replacen("http", "ws", 1) + &agent_path,
+    };
+    Conversation { id, title, created_at, updated_at, agent_path, ws_url, model }
+}
+
+fn title(body: ConversationTitle) -> Result<Option<String>, Problem> {
+    let title = body.title.map(|title| one_line(&title)).filter(|title| !title.is_empty());
+    check_length("title", title.as_deref().unwrap_or_default(), TITLE_CHARACTERS).map(|()| title)
+}
+
+/// The caller's conversations, most recently used first.
+#[utoipa::path(get, path = "/api/conversations", params(ListParams), responses((status = 200, body = ConversationList)))]
+async fn list_conversations(
+    api: App,
+    User(caller): User,
+    headers: HeaderMap,
+    Params(list): Params<ListParams>,
+) -> Reply<Json<ConversationList>> {
+    let page = api.app.store.conversations(&caller.owner, &list.paging()).await?;
+    let conversations = page.items.into_iter().map(|row| describe(&api, &headers, row)).collect();
+    Ok(Json(ConversationList { conversations, next_cursor: page.next_cursor }))
+}
+
+/// Starts a conversation. With no title, it gets one from its first question.
+#[utoipa::path(post, path = "/api/conversations", request_body = ConversationTitle, responses((status = 201, body = ConversationResponse)))]
+async fn create_conversation(
+    api: App,
+    User(caller): User,
+    headers: HeaderMap,
+    Body(body): Body<ConversationTitle>,
+) -> Reply<(StatusCode, Json<ConversationResponse>)> {
+    let row = api.app.store.create_conversation(&caller.owner, title(body)?).await?;
+    Ok((
+        StatusCode::CREATED,
+        Json(ConversationResponse { conversation: describe(&api, &headers, row) }),
+    ))
+}
+
+/// One conversation.
+#[utoipa::path(get, path = "/api/conversations/{id}", params(("id" = String, Path)), responses((status = 200, body = ConversationResponse)))]
+async fn get_conversation(
+    api: App,
+    User(caller): User,
+    headers: HeaderMap,
+    Id(id): Id,
+) -> Reply<Json<ConversationResponse>> {
+    let row = api.app.store.conversation(&ChatKey::new(&caller.owner, &id)?).await?;
+    Ok(Json(ConversationResponse { conversation: describe(&api, &headers, row) }))
+}
+
+/// Renames a conversation.
+#[utoipa::path(patch, path = "/api/conversations/{id}", params(("id" = String, Path)), request_body = ConversationTitle, responses((status = 200, body = ConversationResponse)))]
+async fn rename_conversation(
+    api: App,
+    user: User,
+    headers: HeaderMap,
+    id: Id,
+    Body(body): Body<ConversationTitle>,
+) -> Reply<Json<ConversationResponse>> {
+    let title = title(body)?.ok_or_else(|| Problem::bad_request("The title is empty."))?;
+    api.app.store.rename(&ChatKey::new(&user.0.owner, &id.0)?, &title).await?;
+    get_conversation(api, user, headers, id).await
+}
+
+/// Deletes a conversation with all that it holds, and stops its run.
+#[utoipa::path(delete, path = "/api/conversations/{id}", params(("id" = String, Path)), responses((status = 200, body = Deleted)))]
+async fn delete_conversation(
+    api: App,
+    User(caller): User,
+    Trace(trace_id): Trace,
+    Id(id): Id,
+) -> Reply<Json<Deleted>> {
+    api.app.delete_conversation(&ChatKey::new(&caller.owner, &id)?, &trace_id).await?;
+    Ok(Json(Deleted { deleted: true }))
+}
+
+/// The subtasks of a conversation's runs, newest run first. `limit` counts runs, up to 25.
+#[utoipa::path(get, path = "/api/conversations/{id}/tasks", params(("id" = String, Path), ListParams), responses((status = 200, body = TaskList)))]
+async fn list_tasks(
+    api: App,
+    User(caller): User,
+    Id(id): Id,
+    Params(list): Params<ListParams>,
+) -> Reply<Json<TaskList>> {
+    let (store, chat, mut paging) =
+        (&api.app.store, ChatKey::new(&caller.owner, &id)?, list.paging());
+    paging.limit = paging.limit.min(RUNS_PER_PAGE);
+    let (_, page) = tokio::try_join!(store.conversation(&chat), store.runs(&chat, &paging))?;
+    let mut tasks = Vec::new();
+    for run in page.items {
+        tasks.extend(run.jobs.into_iter().filter(|job| job.task.agent != Agent::Orchestrator).map(
+            |job| {
+                let (status, completed) =
+                    (job.state.status(), job.state == consort_domain::run::JobState::Completed);
+                let error = job.error.filter(|_| !completed).map(|problem| problem.message);
+                Task {
+                    run_id: run.id.clone(),
+                    subtask: job.task,
+                    status,
+                    attempt: job.attempt,
+                    error,
+                }
+            },
+        ));
+    }
+    Ok(Json(TaskList { tasks, next_cursor: page.next_cursor }))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct ExportParams {
+    format: Option<ExportFormat>,
+}
+
+/// The chosen branch as a download. A large one is a redirect.
+#[utoipa::path(get, path = "/api/export", params(ConversationParam, ExportParams), responses(
+    (status = 200, content((String = "text/markdown"), (String = "text/plain"), (String = "text/html"), (Object = "application/json"))),
+    (status = 307, description = "To a short-lived address"),
+))]
+async fn export(
+    api: App,
+    User(caller): User,
+    headers: HeaderMap,
+    Params(named): Params<ConversationParam>,
+    Params(params): Params<ExportParams>,
+) -> Reply<Response> {
+    let (store, chat) = (&api.app.store, named.key(&caller, None)?);
+    let row = store.conversation(&chat).await?;
+    let messages =
+        visible(store.descent(&chat, &row.thread, None)).map_ok(|step| store.message(step));
+    let messages: Vec<Message> = messages.try_buffered(16).try_collect().await?;
+    let conversation = describe(&api, &headers, row);
+    let file = crate::export::export(&conversation, &messages, params.format.unwrap_or_default())?;
+    let filename =
+        format!("{}.{}", clip(&conversation.title.replace(['/', '\\'], " "), 80), file.extension);
+    Ok(download::made(
+        store,
+        &caller.owner,
+        file.text.into(),
+        download::attachment(&filename, file.content_type),
+    )
+    .await?)
+}

@@ -1,0 +1,192 @@
+//! Documents, images and the uploads behind both.
+
+use axum::Json;
+use axum::http::{HeaderMap, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use consort_domain::limits::check_length;
+use consort_models::Spender;
+use consort_protocol::{
+    AttachmentResponse, Deleted, DocumentList, DocumentResponse, Problem, SearchMode,
+    SearchResults, UploadForm, UploadRequest, Uploaded,
+};
+use consort_store::DocumentKey;
+use serde::Deserialize;
+use utoipa::IntoParams;
+use utoipa_axum::routes;
+
+use super::{App, Routes};
+use crate::error::Reply;
+use crate::extract::{Body, File, FileForm, Id, ListParams, Params, User, origin};
+use crate::{ApiError, Trace, download};
+
+const QUERY_CHARACTERS: usize = 2_000;
+
+pub(super) fn routes() -> Routes {
+    (Routes::new().routes(routes!(list_documents, add_document)))
+        .routes(routes!(search_documents))
+        .routes(routes!(get_document, delete_document))
+        .routes(routes!(document_text))
+        .routes(routes!(document_file))
+        .routes(routes!(start_upload))
+        .routes(routes!(add_image))
+        .routes(routes!(get_image))
+}
+
+/// The caller's documents, newest first.
+#[utoipa::path(get, path = "/api/documents", params(ListParams), responses((status = 200, body = DocumentList)))]
+async fn list_documents(
+    api: App,
+    User(caller): User,
+    Params(list): Params<ListParams>,
+) -> Reply<Json<DocumentList>> {
+    let page = api.app.store.documents(&caller.owner, &list.paging()).await?;
+    Ok(Json(DocumentList {
+        documents: page.items.into_iter().map(Into::into).collect(),
+        next_cursor: page.next_cursor,
+    }))
+}
+
+/// Adds a document, which is then read in the background. On AWS a form takes about 4 MB; send
+/// larger files through `/api/uploads`.
+#[utoipa::path(post, path = "/api/documents", request_body(content((FileForm = "multipart/form-data"), (Uploaded = "application/json"))), responses((status = 202, body = DocumentResponse)))]
+async fn add_document(
+    api: App,
+    User(caller): User,
+    Trace(trace_id): Trace,
+    File(upload): File,
+) -> Reply<(StatusCode, Json<DocumentResponse>)> {
+    let document = api.app.add_document(&caller, upload, &trace_id).await?.into();
+    Ok((StatusCode::ACCEPTED, Json(DocumentResponse { document })))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct SearchParams {
+    query: String,
+    /// From 1 to 100.
+    limit: Option<usize>,
+    mode: Option<SearchMode>,
+}
+
+/// The best passages of the caller's documents.
+#[utoipa::path(get, path = "/api/documents/search", params(SearchParams), responses((status = 200, body = SearchResults)))]
+async fn search_documents(
+    api: App,
+    User(caller): User,
+    Trace(trace_id): Trace,
+    Params(params): Params<SearchParams>,
+) -> Reply<Json<SearchResults>> {
+    check_length("query", &params.query, QUERY_CHARACTERS)?;
+    if params.query.trim().is_empty() {
+        return Err(ApiError(Problem::bad_request("The query is empty.")));
+    }
+    let spender = Spender {
+        owner: caller.owner,
+        kind: caller.kind,
+        trace_id,
+        conversation_id: None,
+        agent: "search",
+        model: None,
+    };
+    let meter = api.app.meter(spender, api.app.store.config().await?);
+    let limit = params.limit.unwrap_or(10).clamp(1, 100);
+    Ok(Json(SearchResults {
+        results: api
+            .app
+            .search(&meter, &params.query, params.mode.unwrap_or_default(), limit)
+            .await?,
+    }))
+}
+
+/// One document, with how far its ingestion has come.
+#[utoipa::path(get, path = "/api/documents/{id}", params(("id" = String, Path)), responses((status = 200, body = DocumentResponse)))]
+async fn get_document(api: App, User(caller): User, Id(id): Id) -> Reply<Json<DocumentResponse>> {
+    Ok(Json(DocumentResponse {
+        document: api.app.store.document(&DocumentKey::new(&caller.owner, &id)?).await?.into(),
+    }))
+}
+
+/// Deletes a document. No search finds it from this moment.
+#[utoipa::path(delete, path = "/api/documents/{id}", params(("id" = String, Path)), responses((status = 200, body = Deleted)))]
+async fn delete_document(
+    api: App,
+    User(caller): User,
+    Trace(trace_id): Trace,
+    Id(id): Id,
+) -> Reply<Json<Deleted>> {
+    api.app.delete_document(&DocumentKey::new(&caller.owner, &id)?, &trace_id).await?;
+    Ok(Json(Deleted { deleted: true }))
+}
+
+/// The text that was read from a document.
+#[utoipa::path(get, path = "/api/documents/{id}/text", params(("id" = String, Path)), responses(
+    (status = 200, body = String, content_type = "text/plain"), (status = 307, description = "To a short-lived address, if it is large"),
+))]
+async fn document_text(api: App, User(caller): User, Id(id): Id) -> Reply<Response> {
+    let (store, key) = (&api.app.store, DocumentKey::new(&caller.owner, &id)?);
+    let text = key.text();
+    let (row, size) = tokio::try_join!(store.document(&key), store.files.size(&text))?;
+    let unread = || {
+        Problem::not_found("text yet")
+            .fix(row.error.unwrap_or_else(|| "Wait until the document has been read.".to_owned()))
+    };
+    Ok(download::stored(
+        store,
+        &text,
+        size.ok_or_else(unread)?,
+        download::inline("text/plain; charset=utf-8"),
+    )
+    .await?)
+}
+
+/// The file as it was uploaded.
+#[utoipa::path(get, path = "/api/documents/{id}/file", params(("id" = String, Path)), responses((status = 307, description = "To a short-lived address")))]
+async fn document_file(api: App, User(caller): User, Id(id): Id) -> Reply<Response> {
+    let (store, key) = (&api.app.store, DocumentKey::new(&caller.owner, &id)?);
+    let download =
+        download::attachment(&store.document(&key).await?.filename, "application/octet-stream");
+    Ok(download::redirect(store, &key.original(), &download).await?)
+}
+
+/// A presigned form for a large document or image. Once the file is sent, add it by `uploadId`.
+#[utoipa::path(post, path = "/api/uploads", request_body = UploadRequest, responses((status = 200, body = UploadForm)))]
+async fn start_upload(
+    api: App,
+    User(caller): User,
+    headers: HeaderMap,
+    Body(request): Body<UploadRequest>,
+) -> Reply<Json<UploadForm>> {
+    let mut form = api.app.upload_form(&caller.owner, &request.filename, request.size).await?;
+    if form.url.starts_with('/') {
+        form.url.insert_str(0, &origin(&headers));
+    }
+    Ok(Json(form))
+}
+
+/// Adds a PNG, JPEG, GIF or WebP image of up to 5 MB, for a message's `attachments`.
+#[utoipa::path(post, path = "/api/attachments", request_body(content((FileForm = "multipart/form-data"), (Uploaded = "application/json"))), responses((status = 201, body = AttachmentResponse)))]
+async fn add_image(
+    api: App,
+    User(caller): User,
+    File(upload): File,
+) -> Reply<(StatusCode, Json<AttachmentResponse>)> {
+    Ok((
+        StatusCode::CREATED,
+        Json(AttachmentResponse { attachment: api.app.add_image(&caller.owner, upload).await? }),
+    ))
+}
+
+/// An image as it was uploaded.
+#[utoipa::path(get, path = "/api/attachments/{id}", params(("id" = String, Path)), responses((status = 307, description = "To a short-lived address")))]
+async fn get_image(api: App, User(caller): User, Id(id): Id) -> Reply<Response> {
+    let store = &api.app.store;
+    let download =
+        download::inline(&store.attachment(&caller.owner, &id).await?.attachment.content_type);
+    let redirect = download::redirect(store, &caller.owner.original_image(&id), &download).await?;
+    // The redirect is cached for less time than its address lasts.
+    Ok((
+        [(header::CACHE_CONTROL, "private, max-age=240"), (header::VARY, "authorization")],
+        redirect,
+    )
+        .into_response())
+}

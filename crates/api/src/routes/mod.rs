@@ -1,0 +1,34 @@
+//! The routes, a file for each kind of thing.
+
+mod account;
+mod admin;
+mod chat;
+mod conversations;
+mod documents;
+mod messages;
+mod service;
+
+use std::sync::Arc;
+
+use axum::routing::any;
+use consort_protocol::Problem;
+use utoipa_axum::router::OpenApiRouter;
+
+use crate::{Api, ApiError};
+
+type Routes = OpenApiRouter<Arc<Api>>;
+type App = axum::extract::State<Arc<Api>>;
+
+pub(crate) fn all() -> Routes {
+    let parts = [
+        service::routes(),
+        account::routes(),
+        conversations::routes(),
+        messages::routes(),
+        chat::routes(),
+        documents::routes(),
+        admin::routes(),
+    ];
+    let unknown = any(async || ApiError(Problem::not_found("route").fix("See /api/openapi.json.")));
+    parts.into_iter().fold(Routes::new(), Routes::merge).route("/api/{*unknown}", unknown)
+}

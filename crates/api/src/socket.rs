@@ -1,0 +1,86 @@
+//! The socket protocol, apart from how a host carries it.
+
+use anyhow::Result;
+use consort_agents::Admitted;
+use consort_protocol::{ClientFrame, Event, Problem, ServerEvent};
+use consort_store::{Caller, ChatKey};
+use futures::StreamExt;
+use futures::stream::{self, BoxStream};
+
+use crate::{Api, explain};
+
+pub const AGENT_PATH: &str = "/agents/orchestrator-agent";
+
+impl Api {
+    /// Checks the token and that the conversation is its owner's. This comes before the upgrade.
+    pub async fn accept_socket(
+        &self,
+        token: Option<&str>,
+        conversation: &str,
+    ) -> Result<(Caller, ChatKey)> {
+        let caller = self.authenticate(token).await?;
+        let chat = ChatKey::new(&caller.owner, conversation)?;
+        self.app.store.conversation(&chat).await?;
+        Ok((caller, chat))
+    }
+
+    /// What a new socket is sent: `history`, then the live run so far.
+    pub async fn greeting(&self, chat: &ChatKey) -> BoxStream<'_, ServerEvent> {
+        or_refusal(self.app.catch_up(chat, 0).await)
+    }
+
+    /// Acts on a frame, and gives what its sender alone is to be sent. A run's events are pushed.
+    pub async fn answer_frame(
+        &self,
+        caller: &Caller,
+        chat: &ChatKey,
+        frame: &[u8],
+        trace_id: &str,
+    ) -> BoxStream<'_, ServerEvent> {
+        or_refusal(self.act(caller, chat, frame, trace_id).await)
+    }
+
+    async fn act(
+        &self,
+        caller: &Caller,
+        chat: &ChatKey,
+        frame: &[u8],
+        trace_id: &str,
+    ) -> Result<BoxStream<'_, Result<ServerEvent>>> {
+        let app = &self.app;
+        let reply = match crate::extract::read_json(frame)? {
+            ClientFrame::Sync { after } => return app.catch_up(chat, after).await,
+            ClientFrame::Chat(request) => {
+                match app.admit(caller, chat, &request, trace_id).await? {
+                    Admitted { run, joined: true } => return Ok(app.store.events(&run, 0)),
+                    Admitted { joined: false, .. } => None,
+                }
+            }
+            ClientFrame::Cancel => app.cancel(chat).await.map(|_| None)?,
+            ClientFrame::Ping => Some(Event::Pong),
+            ClientFrame::Configure { model } => {
+                let allowed = app.models.allowed(&app.store.config().await?);
+                if model.as_ref().is_some_and(|model| !allowed.contains(model)) {
+                    let problem = Problem::bad_request("The admin has not allowed that model.");
+                    return Err(problem
+                        .fix(format!("Choose one of: {}.", allowed.join(", ")))
+                        .into());
+                }
+                app.store.set_model(chat, model.as_deref()).await?;
+                Some(Event::Configured { model })
+            }
+        };
+        Ok(stream::iter(reply.map(|event| Ok(event.into()))).boxed())
+    }
+}
+
+fn or_refusal(events: Result<BoxStream<'_, Result<ServerEvent>>>) -> BoxStream<'_, ServerEvent> {
+    let events = events.unwrap_or_else(|error| stream::iter([Err(error)]).boxed());
+    events
+        .map(|event| {
+            event.unwrap_or_else(|error| {
+                consort_domain::frame::fit(Event::Error(explain(&error)).into())
+            })
+        })
+        .boxed()
+}

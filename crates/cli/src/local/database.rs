@@ -1,0 +1,144 @@
+//! DynamoDB in process: the SDK's requests are answered by dynoxide over SQLite.
+//!
+//! dynoxide's own server is not used, because it takes no credentials and allows every web origin.
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use aws_sdk_dynamodb::config::{BehaviorVersion, Builder, Credentials, Region};
+use aws_smithy_runtime_api::client::http::{
+    HttpConnector, HttpConnectorFuture, SharedHttpConnector, http_client_fn,
+};
+use aws_smithy_runtime_api::client::orchestrator::{HttpRequest, HttpResponse};
+use aws_smithy_runtime_api::client::result::ConnectorError;
+use consort_store::Table;
+use dynoxide::DynoxideError;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::json;
+
+const TABLE: &str = "consort";
+
+#[derive(Clone)]
+pub struct Database(dynoxide::Database);
+
+impl Database {
+    pub fn open(path: &Path) -> Result<Self> {
+        let name = path.to_str().context("the data folder's name is not Unicode")?;
+        Self::with_table(
+            dynoxide::Database::new(name).with_context(|| format!("cannot open {name}"))?,
+        )
+    }
+
+    pub fn in_memory() -> Result<Self> {
+        Self::with_table(dynoxide::Database::memory()?)
+    }
+
+    /// The table is the one that `template.yaml` makes.
+    fn with_table(database: dynoxide::Database) -> Result<Self> {
+        let keys = |range: &str| json!([{"AttributeName": "pk", "KeyType": "HASH"}, {"AttributeName": range, "KeyType": "RANGE"}]);
+        if database.get_table_metadata(TABLE)?.is_none() {
+            database.create_table(serde_json::from_value(json!({
+                "TableName": TABLE,
+                "BillingMode": "PAY_PER_REQUEST",
+                "AttributeDefinitions": (["pk", "sk", "recent"].map(|name| json!({"AttributeName": name, "AttributeType": "S"}))),
+                "KeySchema": keys("sk"),
+                "LocalSecondaryIndexes": [{"IndexName": "recent", "KeySchema": keys("recent"), "Projection": {"ProjectionType": "ALL"}}],
+            }))?)?;
+        }
+        if database.get_table_metadata(TABLE)?.is_some_and(|table| !table.ttl_enabled) {
+            let expiry = json!({"TableName": TABLE, "TimeToLiveSpecification": {"Enabled": true, "AttributeName": "expires"}});
+            database.update_time_to_live(serde_json::from_value(expiry)?)?;
+        }
+        Ok(Self(database))
+    }
+
+    pub fn table(&self) -> Table {
+        table_over(self.clone())
+    }
+
+    pub(super) async fn expire(&self) -> Result<()> {
+        let database = self.0.clone();
+        Ok(tokio::task::spawn_blocking(move || database.sweep_ttl().map(drop)).await??)
+    }
+
+    /// Answers one request of DynamoDB's JSON protocol with a status and a body. It blocks.
+    pub fn answer(&self, operation: &str, body: &[u8]) -> (u16, Vec<u8>) {
+        fn call<I: DeserializeOwned, O: Serialize>(
+            body: &[u8],
+            run: impl FnOnce(I) -> dynoxide::Result<O>,
+        ) -> dynoxide::Result<Vec<u8>> {
+            let invalid =
+                |error: serde_json::Error| DynoxideError::ValidationException(error.to_string());
+            serde_json::to_vec(&run(serde_json::from_slice(body).map_err(invalid)?)?)
+                .map_err(invalid)
+        }
+        let database = &self.0;
+        let answered = match operation {
+            "GetItem" => call(body, |request| database.get_item(request)),
+            "PutItem" => call(body, |request| database.put_item(request)),
+            "UpdateItem" => call(body, |request| database.update_item(request)),
+            "DeleteItem" => call(body, |request| database.delete_item(request)),
+            "Query" => call(body, |request| database.query(request)),
+            "Scan" => call(body, |request| database.scan(request)),
+            "BatchGetItem" => call(body, |request| database.batch_get_item(request)),
+            "BatchWriteItem" => call(body, |request| database.batch_write_item(request)),
+            "TransactWriteItems" => call(body, |request| database.transact_write_items(request)),
+            other => Err(DynoxideError::ValidationException(format!(
+                "the local table does not take {other}"
+            ))),
+        };
+        answered.map_or_else(
+            |error| (error.status_code(), error.to_json().into_bytes()),
+            |body| (200, body),
+        )
+    }
+}
+
+/// A table whose requests go to `connector`. Nothing is read from the environment, and nothing
+/// reaches a network.
+pub fn table_over(connector: impl HttpConnector + 'static) -> Table {
+    let connector = SharedHttpConnector::new(connector);
+    let config = (Builder::new().behavior_version(BehaviorVersion::latest()))
+        .region(Region::new("local"))
+        .endpoint_url("http://in-process.invalid")
+        .credentials_provider(Credentials::new("local", "local", None, None, "local"))
+        .http_client(http_client_fn(move |_, _| connector.clone()));
+    Table::new(config, TABLE.to_owned())
+}
+
+/// The operation that an SDK request asks for.
+pub fn operation(request: &HttpRequest) -> &str {
+    request
+        .headers()
+        .get("x-amz-target")
+        .and_then(|target| target.rsplit('.').next())
+        .unwrap_or_default()
+}
+
+pub fn response((status, body): (u16, Vec<u8>)) -> Result<HttpResponse, ConnectorError> {
+    let status = status.try_into().map_err(|error| ConnectorError::other(Box::new(error), None))?;
+    Ok(HttpResponse::new(status, body.into()))
+}
+
+impl HttpConnector for Database {
+    fn call(&self, request: HttpRequest) -> HttpConnectorFuture {
+        let database = self.clone();
+        HttpConnectorFuture::new(async move {
+            let answer = move || {
+                database.answer(operation(&request), request.body().bytes().unwrap_or_default())
+            };
+            response(
+                tokio::task::spawn_blocking(answer)
+                    .await
+                    .map_err(|error| ConnectorError::other(error.into(), None))?,
+            )
+        })
+    }
+}
+
+impl std::fmt::Debug for Database {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("Database")
+    }
+}

@@ -1,0 +1,213 @@
+//! Files in a folder, with signed addresses and forms that work as S3's do.
+
+use std::collections::BTreeMap;
+use std::io::{ErrorKind, Write};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use async_trait::async_trait;
+use aws_lc_rs::hmac;
+use axum::Router;
+use axum::body::Body;
+use axum::extract::{Multipart, Query, State};
+use axum::http::{StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use axum::routing::get;
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use bytes::Bytes;
+use consort_api::ApiError;
+use consort_domain::time::MINUTE;
+use consort_protocol::{ErrorCode, Millis, Problem};
+use consort_store::{Download, Files, PresignedForm, system_clock};
+use serde::{Deserialize, Serialize};
+use tokio::fs;
+
+const PATH: &str = "/files";
+const SCRATCH_LIFETIME: Duration = Duration::from_secs(24 * 60 * 60);
+
+pub struct Folder {
+    root: PathBuf,
+    key: hmac::Key,
+}
+
+/// What the holder of a signed address or form may do.
+#[derive(Serialize, Deserialize)]
+enum Grant {
+    Read { key: String, download: Download },
+    Write { key: String, bytes: u64 },
+}
+
+impl Folder {
+    pub fn new(root: PathBuf, secret: &str) -> Self {
+        Self { root, key: hmac::Key::new(hmac::HMAC_SHA256, secret.as_bytes()) }
+    }
+
+    pub(super) fn routes(self: Arc<Self>) -> Router {
+        Router::new().route(PATH, get(read).post(write)).with_state(self)
+    }
+
+    /// Removes uploads and downloads that are a day old.
+    pub(super) async fn expire_scratch(&self) -> Result<()> {
+        let scratch = self.root.join("scratch");
+        let expire = move || {
+            for owner in absent(std::fs::read_dir(scratch))?.into_iter().flatten() {
+                for entry in std::fs::read_dir(owner?.path())? {
+                    let entry = entry?;
+                    if entry
+                        .metadata()?
+                        .modified()?
+                        .elapsed()
+                        .is_ok_and(|age| age > SCRATCH_LIFETIME)
+                    {
+                        std::fs::remove_dir_all(entry.path())?;
+                    }
+                }
+            }
+            Ok(())
+        };
+        tokio::task::spawn_blocking(expire).await?
+    }
+
+    fn path(&self, key: &str) -> Result<PathBuf> {
+        ensure!(key.split('/').all(consort_store::is_id), "{key:?} is not a file's key");
+        Ok(self.root.join(key))
+    }
+
+    /// Writes a file whole and durably, or not at all.
+    async fn replace(
+        &self,
+        key: &str,
+        fill: impl FnOnce(&mut std::fs::File) -> std::io::Result<()> + Send + 'static,
+    ) -> Result<()> {
+        let path = self.path(key)?;
+        let replace = move || {
+            let folder = path.parent().context("a key has no folder")?;
+            std::fs::create_dir_all(folder)?;
+            let mut file = tempfile::NamedTempFile::new_in(folder)?;
+            fill(file.as_file_mut())?;
+            file.as_file().sync_data()?;
+            file.persist(&path)?;
+            Ok(())
+        };
+        tokio::task::spawn_blocking(replace).await?
+    }
+
+    fn sign(&self, grant: Grant, lifetime: Millis) -> Result<String> {
+        let claim =
+            URL_SAFE_NO_PAD.encode(serde_json::to_vec(&(grant, system_clock()() + lifetime))?);
+        Ok(format!("{claim}.{}", URL_SAFE_NO_PAD.encode(hmac::sign(&self.key, claim.as_bytes()))))
+    }
+
+    fn verify(&self, signed: &str) -> Option<Grant> {
+        let (claim, signature) = signed.split_once('.')?;
+        hmac::verify(&self.key, claim.as_bytes(), &URL_SAFE_NO_PAD.decode(signature).ok()?).ok()?;
+        let (grant, until): (Grant, Millis) =
+            serde_json::from_slice(&URL_SAFE_NO_PAD.decode(claim).ok()?).ok()?;
+        (system_clock()() < until).then_some(grant)
+    }
+}
+
+fn absent<T>(result: std::io::Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        other => Ok(Some(other?)),
+    }
+}
+
+#[async_trait]
+impl Files for Folder {
+    async fn put(&self, key: &str, bytes: Bytes) -> Result<()> {
+        self.replace(key, move |file| file.write_all(&bytes)).await
+    }
+
+    async fn get(&self, key: &str) -> Result<Option<Bytes>> {
+        Ok(absent(fs::read(self.path(key)?).await)?.map(Bytes::from))
+    }
+
+    async fn size(&self, key: &str) -> Result<Option<u64>> {
+        Ok(absent(fs::metadata(self.path(key)?).await)?.map(|file| file.len()))
+    }
+
+    async fn copy(&self, from: &str, to: &str) -> Result<()> {
+        let from = self.path(from)?;
+        self.replace(to, move |file| std::io::copy(&mut std::fs::File::open(from)?, file).map(drop))
+            .await
+    }
+
+    async fn delete_folder(&self, folder: &str) -> Result<()> {
+        absent(fs::remove_dir_all(self.path(folder)?).await).map(drop)
+    }
+
+    async fn signed_url(&self, key: &str, download: &Download) -> Result<String> {
+        let grant = Grant::Read { key: key.to_owned(), download: download.clone() };
+        Ok(format!("{PATH}?grant={}", self.sign(grant, 5 * MINUTE)?))
+    }
+
+    async fn presigned_form(&self, key: &str, bytes: u64) -> Result<PresignedForm> {
+        let grant = self.sign(Grant::Write { key: key.to_owned(), bytes }, 15 * MINUTE)?;
+        Ok(PresignedForm {
+            url: PATH.to_owned(),
+            fields: BTreeMap::from([("grant".to_owned(), grant)]),
+        })
+    }
+}
+
+fn lapsed() -> ApiError {
+    ApiError(
+        Problem::new(ErrorCode::Forbidden, "This address is not valid, or has lapsed.")
+            .fix("Ask the API for a new one."),
+    )
+}
+
+async fn read(
+    folder: State<Arc<Folder>>,
+    Query(query): Query<BTreeMap<String, String>>,
+) -> Result<Response, ApiError> {
+    let Some(Grant::Read { key, download }) =
+        query.get("grant").and_then(|grant| folder.verify(grant))
+    else {
+        return Err(lapsed());
+    };
+    let file = absent(fs::File::open(folder.path(&key)?).await)?
+        .ok_or_else(|| Problem::not_found("file"))?;
+    let headers = [
+        (header::CONTENT_TYPE, download.content_type),
+        (header::CONTENT_DISPOSITION, download.disposition),
+        (header::CONTENT_LENGTH, file.metadata().await?.len().to_string()),
+        (header::CACHE_CONTROL, "private, max-age=300".to_owned()),
+        // Users' files share the site's origin here, so none may run anything.
+        (header::CONTENT_SECURITY_POLICY, "sandbox; default-src 'none'".to_owned()),
+    ];
+    Ok((headers, Body::from_stream(tokio_util::io::ReaderStream::with_capacity(file, 1 << 16)))
+        .into_response())
+}
+
+async fn write(folder: State<Arc<Folder>>, mut form: Multipart) -> Result<StatusCode, ApiError> {
+    let broken =
+        |error: axum::extract::multipart::MultipartError| Problem::bad_request(error.body_text());
+    let mut grant = None;
+    while let Some(mut field) = form.next_field().await.map_err(broken)? {
+        match field.name() {
+            Some("grant") => grant = folder.verify(&field.text().await.map_err(broken)?),
+            Some("file") => {
+                let Some(Grant::Write { key, bytes }) = grant else { return Err(lapsed()) };
+                let mut content = Vec::new();
+                while let Some(chunk) = field.chunk().await.map_err(broken)? {
+                    content.extend_from_slice(&chunk);
+                    if content.len() as u64 > bytes {
+                        return Err(ApiError(Problem::bad_request(
+                            "The file is larger than the size that its form was made for.",
+                        )));
+                    }
+                }
+                folder.put(&key, content.into()).await?;
+                return Ok(StatusCode::NO_CONTENT);
+            }
+            _ => {}
+        }
+    }
+    Err(ApiError(Problem::bad_request("The form has no field named file.")))
+}

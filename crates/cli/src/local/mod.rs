@@ -1,0 +1,158 @@
+//! Puts the local host together and serves it.
+
+mod data_dir;
+pub mod database;
+mod embedder;
+pub mod folder;
+mod front;
+mod queue;
+mod sockets;
+mod workflows;
+
+use std::net::IpAddr;
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock, Weak};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use axum::serve::ListenerExt;
+use consort_agents::{Capacity, Consort};
+use consort_api::{Api, Policy};
+use consort_models::{Embedder, EmbeddingChoice, ModelSettings, Models, OFFLINE_NOTICE};
+use consort_search::Library;
+use consort_store::{Store, system_clock};
+use consort_tools::WebSearch;
+use tokio::net::TcpListener;
+
+use self::data_dir::DataDir;
+use self::database::Database;
+use self::embedder::LocalEmbedder;
+use self::folder::Folder;
+use self::queue::LocalQueue;
+use self::sockets::Hub;
+use self::workflows::Driver;
+
+const SEARCH_MEMORY: u64 = 2 << 30;
+const RUNS_AT_ONCE: u32 = 256;
+const TIDY_INTERVAL: Duration = Duration::from_secs(60 * 60);
+
+#[derive(clap::Args)]
+pub struct ServeOptions {
+    /// The port to listen on; 0 takes any free one.
+    #[arg(long, default_value_t = 8787)]
+    port: u16,
+    /// The address to listen on. Off loopback, guests are not let in unless CONSORT_ACCESS says so.
+    #[arg(long, default_value = "127.0.0.1")]
+    host: String,
+    /// Where everything is kept [default: "consort" in your data folder].
+    #[arg(long)]
+    data_dir: Option<PathBuf>,
+    /// PROVIDER[:MODEL], where PROVIDER is bedrock, anthropic, openai, openrouter, ollama or offline.
+    #[arg(long, env = "CONSORT_MODEL")]
+    model: Option<String>,
+}
+
+/// The queue and the workflow driver call back into the application that holds them.
+#[derive(Clone, Default)]
+struct AppLink(Arc<OnceLock<Weak<Consort>>>);
+
+impl AppLink {
+    fn get(&self) -> Result<Arc<Consort>> {
+        self.0.get().and_then(Weak::upgrade).context("the application is not running")
+    }
+}
+
+pub async fn serve(options: ServeOptions) -> Result<()> {
+    consort_agents::logs::init();
+    let variable = |name: &str| match name {
+        "CONSORT_MODEL" => options.model.clone().filter(|model| !model.is_empty()),
+        _ => consort_agents::variable(name),
+    };
+    let settings = ModelSettings::read(&variable, ("offline", "local"))?;
+    settings.check()?;
+    let web = WebSearch::read(&variable)?;
+    web.iter().try_for_each(WebSearch::check)?;
+
+    let data = DataDir::open(options.data_dir.clone())?;
+    let listener = TcpListener::bind((options.host.as_str(), options.port)).await;
+    let listener = listener.with_context(|| {
+        format!("cannot listen on {}:{} (--port picks another)", options.host, options.port)
+    })?;
+    let address = listener.local_addr()?;
+    let policy =
+        Policy::read(&variable, if address.ip().is_loopback() { "guest" } else { "invite" })?;
+    let admin_token =
+        variable("CONSORT_ADMIN_TOKEN").map_or_else(|| data.secret("admin-token"), Ok)?;
+
+    let database = Database::open(&data.path.join("table.sqlite"))?;
+    let folder = Arc::new(Folder::new(data.path.join("files"), &data.secret("signing-key")?));
+    let store = Store::new(database.table(), folder.clone(), system_clock());
+    let target = consort_migrations::Target { store: &store, index: None, vectors: None };
+    consort_migrations::apply(&target, consort_migrations::ALL).await?;
+
+    let embedder = match &settings.embedding {
+        EmbeddingChoice::Local(source) => {
+            Some(LocalEmbedder::start(source, &data.path) as Arc<dyn Embedder>)
+        }
+        _ => None,
+    };
+    let (link, hub) = (AppLink::default(), Arc::new(Hub::default()));
+    let queue = Arc::new(LocalQueue::new(link.clone(), store.table.clone()));
+    let app = Arc::new(Consort {
+        models: Models::new(settings, None, embedder),
+        library: Library::new(store.clone(), None, SEARCH_MEMORY)?,
+        store,
+        web,
+        queue: queue.clone(),
+        push: hub.clone(),
+        workflows: Arc::new(Driver::new(link.clone())),
+        capacity: Capacity { runs: RUNS_AT_ONCE, ingests: None },
+    });
+    let _ = link.0.set(Arc::downgrade(&app));
+    queue.resume().await?;
+    tokio::spawn(tidy(database, folder.clone()));
+
+    banner(&app, address, &data, variable("CONSORT_ADMIN_TOKEN").is_none()).await?;
+    let admin_token = Box::new(move || Box::pin(std::future::ready(Ok(admin_token.clone()))) as _);
+    let api = Arc::new(Api { app, admin_token, policy, socket_url: None });
+    let router = front::router(api, hub, folder, address.ip().is_loopback());
+    // Tokens are small writes, which Nagle's algorithm would hold back.
+    let listener = listener.tap_io(|socket| drop(socket.set_nodelay(true)));
+    // There is no graceful stop to get wrong: whatever is cut short is recovered at the next start.
+    Ok(axum::serve(listener, router).await?)
+}
+
+async fn banner(
+    app: &Consort,
+    mut address: std::net::SocketAddr,
+    data: &DataDir,
+    token_in_folder: bool,
+) -> Result<()> {
+    if address.ip().is_unspecified() {
+        address.set_ip(IpAddr::from([127, 0, 0, 1]));
+    }
+    let config = app.store.config().await?;
+    let model = match app.models.is_offline(&config) {
+        true => OFFLINE_NOTICE.to_owned(),
+        false => app.models.allowed(&config).swap_remove(0),
+    };
+    let token =
+        if token_in_folder { "in the file admin-token there" } else { "from CONSORT_ADMIN_TOKEN" };
+    let banner = format!(
+        "Consort is at http://{address}\n  Model: {model}\n  Data: {}\n  Admin token: {token}",
+        data.path.display()
+    );
+    // Whoever reads the address may have closed the pipe by the second line.
+    let _ = std::io::Write::write_all(&mut std::io::stdout(), format!("{banner}\n").as_bytes());
+    Ok(())
+}
+
+/// What DynamoDB's TTL and the bucket's lifecycle rule do on AWS.
+async fn tidy(database: Database, folder: Arc<Folder>) {
+    loop {
+        if let Err(error) = database.expire().await.and(folder.expire_scratch().await) {
+            tracing::warn!(error = format!("{error:#}"), "expired data was not removed");
+        }
+        tokio::time::sleep(TIDY_INTERVAL).await;
+    }
+}

@@ -1,0 +1,280 @@
+//! Generation: picks the model for a role, retries it, and falls back to the next.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Result, anyhow};
+use consort_protocol::{Config, ModelRole, Problem, RoleSettings};
+use futures::TryStreamExt;
+use tokio::time::{sleep, timeout};
+
+use crate::fault::Kind;
+use crate::meter::{Charge, Tokens};
+use crate::providers::{Call, Delta, Providers};
+use crate::repair::{drop_old_images, drop_old_turns, repair};
+use crate::{
+    Block, Embedder, Fault, Meter, ModelName, ModelSettings, Provider, Reply, Request, Stop,
+};
+
+/// Tries of one model within one attempt at a job.
+const TRIES: u32 = 2;
+
+pub struct Models {
+    pub(crate) providers: Arc<Providers>,
+    pub(crate) embedder: Option<Arc<dyn Embedder>>,
+}
+
+/// What a caller hears while a reply is being written.
+#[derive(Debug)]
+pub enum Progress<'a> {
+    Text(&'a str),
+    /// The try failed, and another will follow.
+    Failed(&'a Problem),
+    /// Another try begins, so the text so far is void. It names the model if that is a fallback.
+    Again {
+        fallback: Option<&'a str>,
+    },
+}
+
+impl Models {
+    /// `aws` is the host's AWS configuration if it has one. Otherwise it is loaded when Bedrock is
+    /// first called, and not before.
+    pub fn new(
+        settings: ModelSettings,
+        aws: Option<aws_config::SdkConfig>,
+        local: Option<Arc<dyn Embedder>>,
+    ) -> Self {
+        let providers = Arc::new(Providers::new(settings, aws));
+        Self { embedder: local.or_else(|| crate::providers::embedder(&providers)), providers }
+    }
+
+    pub fn is_offline(&self, config: &Config) -> bool {
+        self.named(config, ModelRole::Orchestrator, None)
+            .is_ok_and(|name| name.provider == Provider::Offline)
+    }
+
+    /// The models that users may choose from. The first is the default.
+    pub fn allowed(&self, config: &Config) -> Vec<String> {
+        let default = self
+            .named(config, ModelRole::Orchestrator, None)
+            .into_iter()
+            .map(|name| name.to_string());
+        let mut allowed: Vec<String> = default.collect();
+        for name in &config.allowed_models {
+            allowed.extend((!allowed.contains(name)).then(|| name.clone()));
+        }
+        allowed
+    }
+
+    /// Refuses a configuration that names a provider which does not exist.
+    pub fn check(config: &Config) -> Result<(), Problem> {
+        let by_role = config.models.values().filter_map(|choice| choice.settings().model);
+        by_role
+            .chain(config.allowed_models.iter().cloned())
+            .try_for_each(|name| ModelName::parse(&name).map(drop))
+    }
+
+    /// The first model that `role` is served by.
+    pub fn named(
+        &self,
+        config: &Config,
+        role: ModelRole,
+        chosen: Option<&String>,
+    ) -> Result<ModelName, Problem> {
+        let chosen = chosen.filter(|name| config.allowed_models.contains(name)).cloned();
+        match chosen.or(role_settings(config, role).model) {
+            Some(name) => ModelName::parse(&name),
+            None => Ok(self.providers.settings.model.clone()),
+        }
+    }
+
+    /// Fails with a [`Problem`] where trying again cannot help. Dropping the future closes the
+    /// provider's connection.
+    pub async fn generate(
+        &self,
+        meter: &Meter,
+        request: &Request,
+        progress: &mut (dyn FnMut(Progress) + Send),
+    ) -> Result<Reply> {
+        let first = self.named(&meter.config, request.role, meter.spender.model.as_ref())?;
+        let fallbacks = self.providers.settings.fallbacks.iter().filter(|name| **name != first);
+        let mut failures: Vec<(Fault, String)> = Vec::new();
+        for name in [&first].into_iter().chain(fallbacks) {
+            let id = name.id(request.role, &self.providers.settings.region);
+            let model = format!("{}:{id}", name.provider.name());
+            if let Some((fault, failed)) = failures.last() {
+                progress(Progress::Failed(&fault.problem(failed)));
+                progress(Progress::Again { fallback: Some(&model) });
+            }
+            let mut request = request.clone();
+            let mut tried = 0;
+            let fault = loop {
+                let fault = match self
+                    .try_once(meter, name.provider, &id, request.clone(), progress)
+                    .await?
+                {
+                    Ok(reply) => return Ok(reply),
+                    Err(fault) => fault,
+                };
+                tracing::warn!(error = fault.problem(&model).message, "a model call failed");
+                // Something stored must not make a model refuse the conversation for good.
+                let lightened = match fault.kind {
+                    Kind::Images => drop_old_images(&mut request),
+                    Kind::TooLong => drop_old_turns(&mut request),
+                    _ => false,
+                };
+                if !lightened {
+                    tried += 1;
+                    let Some(pause) = fault.pause(0).filter(|_| tried < TRIES) else { break fault };
+                    progress(Progress::Failed(&fault.problem(&model)));
+                    sleep(pause).await;
+                }
+                progress(Progress::Again { fallback: None });
+            };
+            failures.push((fault, model));
+        }
+        // If any model may recover, the job is worth another attempt.
+        let reported = failures.into_iter().min_by_key(|(fault, _)| fault.kind != Kind::Passing);
+        Err(reported.map_or_else(
+            || anyhow!("no model was tried"),
+            |(fault, model)| fault.into_error(&model),
+        ))
+    }
+
+    /// The outer error is one that no model can get round, such as a spent budget.
+    async fn try_once(
+        &self,
+        meter: &Meter,
+        provider: Provider,
+        id: &str,
+        mut request: Request,
+        progress: &mut (dyn FnMut(Progress) + Send),
+    ) -> Result<Result<Reply, Fault>> {
+        let model = format!("{}:{id}", provider.name());
+        let origin = repair(&mut request, &model);
+        let settings = role_settings(&meter.config, request.role);
+        let usual = meter.config.limits.max_output_tokens;
+        let cap = settings.max_output_tokens.unwrap_or(match request.role {
+            ModelRole::Code => 2 * usual,
+            ModelRole::Title => usual.min(400),
+            _ => usual,
+        });
+        let charge = Charge {
+            model,
+            purpose: request.purpose,
+            counts_tokens: provider != Provider::Offline,
+        };
+        let input = request.tokens();
+        let ticket = meter.reserve(charge, input, cap.into()).await?;
+        let call = Call {
+            model: id,
+            request: &request,
+            max_tokens: ticket.max_output,
+            effort: settings.effort.unwrap_or_default(),
+        };
+
+        let idle = Duration::from_secs(meter.config.limits.model_idle_seconds.into());
+        let silent = |_| Fault::passing(format!("it sent nothing for {} seconds", idle.as_secs()));
+        let reply = async {
+            let mut deltas =
+                timeout(idle, self.providers.stream(provider, &call)).await.map_err(silent)??;
+            let mut draft = Draft { blocks: Vec::new(), calls: Vec::new(), stop: None, origin };
+            // An estimate stands until the provider gives its own count, which a cut stream never does.
+            let mut tokens = Tokens { input, ..Tokens::default() };
+            meter.count(&ticket, tokens);
+            while let Some(delta) = timeout(idle, deltas.try_next()).await.map_err(silent)?? {
+                match &delta {
+                    Delta::Usage(counted) => tokens = *counted,
+                    Delta::Text(text) | Delta::Reasoning(text) | Delta::Arguments { text, .. } => {
+                        tokens.output += consort_domain::text::tokens(text);
+                    }
+                    _ => {}
+                }
+                meter.count(&ticket, tokens);
+                if let Delta::Text(text) = &delta {
+                    progress(Progress::Text(text));
+                }
+                draft.add(delta);
+            }
+            draft.finish()
+        };
+        let reply = reply.await;
+        meter.settle(ticket, reply.is_ok()).await;
+        Ok(reply)
+    }
+}
+
+fn role_settings(config: &Config, role: ModelRole) -> RoleSettings {
+    config.models.get(&role).map(|choice| choice.settings()).unwrap_or_default()
+}
+
+/// A reply as its deltas arrive.
+struct Draft {
+    blocks: Vec<Block>,
+    /// Each tool call's index in the provider's stream, and its place in `blocks`.
+    calls: Vec<(u64, usize)>,
+    stop: Option<Stop>,
+    origin: u64,
+}
+
+impl Draft {
+    fn add(&mut self, delta: Delta) {
+        let origin = self.origin;
+        match (delta, self.blocks.last_mut()) {
+            (Delta::Text(more), Some(Block::Text(text))) => text.push_str(&more),
+            (Delta::Text(text), _) => self.blocks.push(Block::Text(text)),
+            (
+                Delta::Reasoning(more),
+                Some(Block::Reasoning { text, signature: Some(signed), .. }),
+            ) if signed.is_empty() => {
+                text.push_str(&more);
+            }
+            (Delta::Reasoning(text), _) => {
+                self.blocks.push(Block::Reasoning { text, signature: Some(String::new()), origin })
+            }
+            (Delta::Signature(new), Some(Block::Reasoning { signature: Some(signed), .. }))
+                if signed.is_empty() =>
+            {
+                *signed = new
+            }
+            (Delta::Signature(new), _) => self.blocks.push(Block::Reasoning {
+                text: String::new(),
+                signature: Some(new),
+                origin,
+            }),
+            (Delta::Redacted(text), _) => {
+                self.blocks.push(Block::Reasoning { text, signature: None, origin })
+            }
+            (Delta::ToolCall { index, call }, _) => {
+                self.calls.push((index, self.blocks.len()));
+                self.blocks.push(Block::ToolCall(call));
+            }
+            (Delta::Arguments { index, text }, _) => {
+                let place =
+                    self.calls.iter().rfind(|(known, _)| *known == index).map(|(_, place)| *place);
+                if let Some(Block::ToolCall(call)) =
+                    place.and_then(|place| self.blocks.get_mut(place))
+                {
+                    call.arguments.push_str(&text);
+                }
+            }
+            (Delta::Stop(stop), _) => self.stop = Some(stop),
+            (Delta::Usage(_) | Delta::Alive, _) => {}
+        }
+    }
+
+    fn finish(mut self) -> Result<Reply, Fault> {
+        let stop =
+            self.stop.ok_or_else(|| Fault::passing("its stream ended before its reply did"))?;
+        // Reasoning that was never signed cannot be sent back.
+        self.blocks.retain(|block| !matches!(block, Block::Reasoning { signature: Some(signed), .. } if signed.is_empty()));
+        let reply = Reply { blocks: self.blocks, stop };
+        match (reply.text().trim().is_empty() && reply.tool_calls().next().is_none(), stop) {
+            (false, _) => Ok(reply),
+            (true, Stop::Length) => {
+                Err(Fault::refused("it used all of maxOutputTokens before it began to answer"))
+            }
+            (true, Stop::Done) => Err(Fault::passing("its reply was empty")),
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! Why a call failed, sorted by what can be done about it.
+
+use std::time::Duration;
+
+use consort_domain::text::{clip, one_line};
+use consort_protocol::Problem;
+
+/// A failure that another attempt may not meet. A bare [`Problem`] is one that it would.
+#[derive(Debug, thiserror::Error)]
+#[error("{problem}")]
+pub struct Transient {
+    pub problem: Problem,
+    pub retry_after: Option<Duration>,
+}
+
+#[derive(Debug)]
+pub struct Fault {
+    pub(crate) kind: Kind,
+    detail: String,
+    pub(crate) retry_after: Option<Duration>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Kind {
+    /// Throttling, an outage, a timeout or a broken stream.
+    Passing,
+    Credentials,
+    UnknownModel,
+    /// The prompt is longer than the model takes.
+    TooLong,
+    /// The model takes no images, or not these.
+    Images,
+    Refused,
+}
+
+impl Fault {
+    pub(crate) fn new(kind: Kind, detail: impl AsRef<str>) -> Self {
+        Self { kind, detail: clip(&one_line(detail.as_ref()), 300), retry_after: None }
+    }
+
+    pub fn passing(detail: impl AsRef<str>) -> Self {
+        Self::new(Kind::Passing, detail)
+    }
+
+    pub fn refused(detail: impl AsRef<str>) -> Self {
+        Self::new(Kind::Refused, detail)
+    }
+
+    pub(crate) fn from_status(status: u16, detail: &str, retry_after: Option<Duration>) -> Self {
+        let says =
+            |phrases: &[&str]| phrases.iter().any(|phrase| detail.to_lowercase().contains(phrase));
+        let kind = match status {
+            429 if says(&["insufficient_quota", "current quota"]) => Kind::Credentials,
+            408 | 409 | 424 | 429 | 500.. => Kind::Passing,
+            401..=403 => Kind::Credentials,
+            _ if says(&["image", "vision", "multimodal"]) => Kind::Images,
+            413 => Kind::TooLong,
+            _ if says(&[
+                "too long",
+                "context length",
+                "context window",
+                "context size",
+                "too many input",
+            ]) =>
+            {
+                Kind::TooLong
+            }
+            404 => Kind::UnknownModel,
+            _ if says(&["model identifier", "inference profile"]) => Kind::UnknownModel,
+            _ => Kind::Refused,
+        };
+        // A provider's answer to a bad key quotes part of it.
+        let detail = if status == 401 { "the key was not accepted" } else { detail };
+        Self { retry_after, ..Self::new(kind, format!("{detail} (status {status})")) }
+    }
+
+    /// What the user is told. `model` is `PROVIDER:MODEL`.
+    pub(crate) fn problem(&self, model: &str) -> Problem {
+        let provider = model.split(':').next().unwrap_or_default();
+        let fix = match self.kind {
+            Kind::Passing => "Try again shortly. An admin can add models to fall back on with CONSORT_FALLBACK_MODELS.".to_owned(),
+            Kind::Credentials if provider == "bedrock" => {
+                "Check the AWS credentials, and that the account has access to this model in this region.".to_owned()
+            }
+            Kind::Credentials => format!("Check {}_API_KEY, and that its account has credit.", provider.to_uppercase()),
+            Kind::UnknownModel => "Check the model's name, and that it is offered at this address or in this region.".to_owned(),
+            Kind::TooLong => "Ask something shorter, or have an admin lower contextTokens and evidenceTokens.".to_owned(),
+            Kind::Images => "Ask without images, or choose a model that takes them.".to_owned(),
+            Kind::Refused => "Reword the question, or have an admin check the model's settings.".to_owned(),
+        };
+        Problem::run_failed(format!(
+            "The model {model} failed: {}.",
+            self.detail.trim_end_matches('.')
+        ))
+        .fix(fix)
+    }
+
+    pub(crate) fn into_error(self, model: &str) -> anyhow::Error {
+        let problem = self.problem(model);
+        match self.kind {
+            Kind::Passing => Transient { problem, retry_after: self.retry_after }.into(),
+            _ => problem.into(),
+        }
+    }
+
+    /// How long to wait before trying again within the same job, unless that is too long.
+    pub(crate) fn pause(&self, tried: u32) -> Option<Duration> {
+        let backoff = Duration::from_millis(fastrand::u64(100..=300) << tried);
+        Some(self.retry_after.unwrap_or(backoff))
+            .filter(|pause| self.kind == Kind::Passing && pause.as_secs() <= 10)
+    }
+}
+
+impl From<reqwest::Error> for Fault {
+    fn from(error: reqwest::Error) -> Self {
+        // A base URL can hold a password.
+        Self::passing(format!("{:#}", anyhow::Error::new(error.without_url())))
+    }
+}

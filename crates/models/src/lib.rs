@@ -1,0 +1,24 @@
+//! Every call to a model goes through [`Models`], which repairs the history, reserves the spend,
+//! retries, falls back and records what the call cost.
+
+mod catalog;
+mod client;
+mod embed;
+mod fault;
+mod meter;
+mod providers;
+mod repair;
+mod request;
+mod settings;
+
+pub use catalog::{ModelName, Provider};
+pub use client::{Models, Progress};
+pub use embed::{Embedder, Embedding, Readiness};
+pub use fault::{Fault, Transient};
+pub use meter::{Meter, Spender, release_holds};
+pub use request::{Block, Offline, Reply, Request, Stop, Tool, ToolCall, Turn};
+pub use settings::{EmbeddingChoice, ModelSettings};
+
+/// What the banner, the page and the health check say when no language model is connected.
+pub const OFFLINE_NOTICE: &str = "No language model is connected, so answers only quote what search finds. \
+    To connect one, set CONSORT_MODEL to bedrock, anthropic, openai, openrouter or ollama, with that provider's key.";

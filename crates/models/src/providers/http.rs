@@ -1,0 +1,75 @@
+//! What the providers that speak JSON and server-sent events have in common.
+
+use eventsource_stream::Eventsource;
+use futures::{StreamExt, TryStreamExt, stream};
+use reqwest::{RequestBuilder, Response};
+use serde_json::Value;
+
+use super::{Delta, Deltas, Providers};
+use crate::fault::Kind;
+use crate::{Fault, Provider};
+
+impl Providers {
+    /// A POST to `path` under the provider's address, with its key.
+    pub(super) fn post(&self, provider: Provider, path: &str) -> Result<RequestBuilder, Fault> {
+        let endpoint = self
+            .settings
+            .endpoint(provider)
+            .map_err(|_| Fault::new(Kind::Credentials, "it has no key"))?;
+        let client = self.http.get_or_init(|| consort_tools::http::client().build());
+        let client =
+            client.as_ref().map_err(|error| Fault::refused(format!("no HTTP client: {error}")))?;
+        let request = client.post(format!("{}{path}", endpoint.url));
+        Ok(match (&endpoint.key, provider) {
+            (Some(key), Provider::Anthropic) => request.header("x-api-key", key),
+            (Some(key), _) => request.bearer_auth(key),
+            (None, _) => request,
+        })
+    }
+}
+
+pub(super) async fn send(request: RequestBuilder) -> Result<Response, Fault> {
+    let response = request.send().await?;
+    let status = response.status();
+    if status.is_success() {
+        return Ok(response);
+    }
+    let retry_after =
+        consort_tools::http::retry_after(|name| response.headers().get(name)?.to_str().ok());
+    let body = response.text().await?;
+    let json: Value = serde_json::from_str(&body).unwrap_or_default();
+    let message = json["error"]["message"].as_str().or(json["error"].as_str()).unwrap_or(&body);
+    Err(Fault::from_status(status.as_u16(), message, retry_after))
+}
+
+/// The deltas that `read` finds in each event's JSON.
+pub(super) fn deltas(
+    response: Response,
+    mut read: impl FnMut(&Value) -> Result<Vec<Delta>, Fault> + Send + 'static,
+) -> Deltas {
+    let events = response.bytes_stream().map_err(|error| error.without_url()).eventsource();
+    let events = events.map_err(|error| Fault::passing(format!("its stream broke: {error}")));
+    let events = events.try_take_while(|event| std::future::ready(Ok(event.data != "[DONE]")));
+    let deltas = events.map(move |event| -> Result<_, Fault> {
+        let json: Value = serde_json::from_str(&event?.data)
+            .map_err(|_| Fault::passing("its stream was not JSON"))?;
+        if let Some(error) = json.get("error").filter(|error| !error.is_null()) {
+            let invalid = error["type"] == "invalid_request_error";
+            let status = error["code"]
+                .as_u64()
+                .and_then(|code| code.try_into().ok())
+                .unwrap_or(if invalid { 400 } else { 500 });
+            return Err(Fault::from_status(
+                status,
+                error["message"].as_str().or(error.as_str()).unwrap_or("an error"),
+                None,
+            ));
+        }
+        Ok(stream::iter([Delta::Alive].into_iter().chain(read(&json)?).map(Ok)))
+    });
+    deltas.try_flatten().boxed()
+}
+
+pub(super) fn text(value: &Value) -> String {
+    value.as_str().unwrap_or_default().to_owned()
+}

@@ -1,0 +1,102 @@
+//! Each provider's wire format, reduced to one stream of deltas.
+
+mod anthropic;
+mod bedrock;
+mod http;
+mod offline;
+mod openai;
+
+use std::sync::{Arc, OnceLock};
+
+use consort_protocol::Effort;
+use futures::stream::BoxStream;
+use tokio::sync::OnceCell;
+
+use crate::meter::Tokens;
+use crate::{Embedder, EmbeddingChoice, Fault, ModelSettings, Provider, Request, Stop, ToolCall};
+
+/// The clients are built on first use, so a function pays only for those that it calls.
+pub(crate) struct Providers {
+    pub settings: ModelSettings,
+    aws: Option<aws_config::SdkConfig>,
+    bedrock: OnceCell<aws_sdk_bedrockruntime::Client>,
+    http: OnceLock<reqwest::Result<reqwest::Client>>,
+}
+
+pub(crate) struct Call<'a> {
+    pub model: &'a str,
+    pub request: &'a Request,
+    pub max_tokens: u64,
+    pub effort: Effort,
+}
+
+#[derive(Debug)]
+pub(crate) enum Delta {
+    Text(String),
+    Reasoning(String),
+    Signature(String),
+    Redacted(String),
+    ToolCall {
+        index: u64,
+        call: ToolCall,
+    },
+    Arguments {
+        index: u64,
+        text: String,
+    },
+    Stop(Stop),
+    Usage(Tokens),
+    /// Carries nothing, but shows that the provider is still there.
+    Alive,
+}
+
+pub(crate) type Deltas = BoxStream<'static, Result<Delta, Fault>>;
+
+impl Providers {
+    pub fn new(settings: ModelSettings, aws: Option<aws_config::SdkConfig>) -> Self {
+        Self { settings, aws, bedrock: OnceCell::new(), http: OnceLock::new() }
+    }
+
+    pub async fn stream(&self, provider: Provider, call: &Call<'_>) -> Result<Deltas, Fault> {
+        match provider {
+            Provider::Bedrock => Box::pin(bedrock::stream(self, call)).await,
+            Provider::Anthropic => anthropic::stream(self, call).await,
+            Provider::OpenAi | Provider::OpenRouter | Provider::Ollama => {
+                openai::stream(self, provider, call).await
+            }
+            Provider::Offline => Ok(offline::stream(call)),
+        }
+    }
+}
+
+pub(crate) fn embedder(providers: &Arc<Providers>) -> Option<Arc<dyn Embedder>> {
+    let providers = providers.clone();
+    match providers.settings.embedding.clone() {
+        EmbeddingChoice::Bedrock(model) => Some(Arc::new(bedrock::Titan { providers, model })),
+        EmbeddingChoice::OpenAi(model) => Some(Arc::new(openai::Embeddings { providers, model })),
+        EmbeddingChoice::Local(_) | EmbeddingChoice::None => None,
+    }
+}
+
+impl Call<'_> {
+    /// Claude 5 and later take an effort, and earlier models refuse the field.
+    fn claude_output_config(&self) -> Option<serde_json::Value> {
+        let recent =
+            crate::catalog::version(self.model, "claude-").is_some_and(|version| version >= (5, 0));
+        recent.then(|| serde_json::json!({"effort": self.effort}))
+    }
+}
+
+/// Every provider's reasons for stopping, which are much alike.
+fn stop(reason: &str) -> Result<Delta, Fault> {
+    match reason {
+        "max_tokens" | "length" | "model_context_window_exceeded" => Ok(Delta::Stop(Stop::Length)),
+        "content_filtered" | "content_filter" | "guardrail_intervened" | "refusal" => {
+            Err(Fault::refused("the provider's content filter stopped the reply"))
+        }
+        "malformed_model_output" | "malformed_tool_use" | "error" => {
+            Err(Fault::passing(format!("it stopped with {reason}")))
+        }
+        _ => Ok(Delta::Stop(Stop::Done)),
+    }
+}

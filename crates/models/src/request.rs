@@ -1,0 +1,160 @@
+//! A call to a model and its reply, in no provider's format.
+
+use bytes::Bytes;
+use consort_domain::plan::Means;
+use consort_domain::text::tokens;
+use consort_protocol::{ModelRole, Source, Speaker};
+use serde::{Deserialize, Serialize};
+
+/// What an image costs once it has been scaled down for a model.
+const IMAGE_TOKENS: u64 = 1_600;
+
+#[derive(Clone, Debug)]
+pub struct Request {
+    pub role: ModelRole,
+    /// Recorded with the call's cost.
+    pub purpose: &'static str,
+    pub system: String,
+    pub turns: Vec<Turn>,
+    pub tools: Vec<Tool>,
+    pub offline: Offline,
+}
+
+/// What the offline model does in a language model's place.
+#[derive(Clone, Debug)]
+pub enum Offline {
+    Route {
+        question: String,
+        means: Means,
+    },
+    Quote {
+        question: String,
+        sources: Vec<Source>,
+    },
+    /// The job needs a language model. This says so, or is the best that can be done without one.
+    Say(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Turn {
+    pub speaker: Speaker,
+    pub blocks: Vec<Block>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Block {
+    Text(String),
+    #[serde(skip)]
+    Image {
+        media_type: String,
+        bytes: Bytes,
+    },
+    ToolCall(ToolCall),
+    ToolResult {
+        id: String,
+        content: String,
+        is_error: bool,
+    },
+    /// A provider accepts this back only from the same model after the same prompt, which `origin`
+    /// fingerprints. With no signature, `text` is the provider's redacted data.
+    Reasoning {
+        text: String,
+        signature: Option<String>,
+        origin: u64,
+    },
+    /// What comes before this will be sent again, so a provider should cache it.
+    CachePoint,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ToolCall {
+    pub id: String,
+    pub name: String,
+    /// JSON as the model wrote it, so possibly not JSON.
+    pub arguments: String,
+}
+
+#[derive(Clone, Debug)]
+pub struct Tool {
+    pub name: &'static str,
+    pub description: &'static str,
+    pub schema: serde_json::Value,
+}
+
+#[derive(Clone, Debug)]
+pub struct Reply {
+    pub blocks: Vec<Block>,
+    pub stop: Stop,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stop {
+    Done,
+    /// Cut at the output limit.
+    Length,
+}
+
+impl Turn {
+    pub fn user(text: impl Into<String>) -> Self {
+        Self { speaker: Speaker::User, blocks: vec![Block::Text(text.into())] }
+    }
+
+    pub fn assistant(text: impl Into<String>) -> Self {
+        Self { speaker: Speaker::Assistant, blocks: vec![Block::Text(text.into())] }
+    }
+}
+
+impl Block {
+    pub fn tokens(&self) -> u64 {
+        match self {
+            Self::Text(text)
+            | Self::ToolResult { content: text, .. }
+            | Self::Reasoning { text, .. } => tokens(text),
+            Self::ToolCall(call) => tokens(&call.arguments),
+            Self::Image { .. } => IMAGE_TOKENS,
+            Self::CachePoint => 0,
+        }
+    }
+}
+
+impl ToolCall {
+    /// The arguments as providers want them back: always an object.
+    pub(crate) fn input(&self) -> serde_json::Value {
+        serde_json::Value::Object(serde_json::from_str(&self.arguments).unwrap_or_default())
+    }
+}
+
+impl Request {
+    /// An estimate of the prompt.
+    pub(crate) fn tokens(&self) -> u64 {
+        let tools = self
+            .tools
+            .iter()
+            .map(|tool| tokens(tool.description) + tokens(&tool.schema.to_string()));
+        let turns = self.turns.iter().flat_map(|turn| &turn.blocks).map(Block::tokens);
+        tokens(&self.system) + tools.chain(turns).sum::<u64>()
+    }
+}
+
+impl Reply {
+    pub fn text(&self) -> String {
+        self.blocks
+            .iter()
+            .filter_map(
+                |block| if let Block::Text(text) = block { Some(text.as_str()) } else { None },
+            )
+            .collect()
+    }
+
+    pub fn tool_calls(&self) -> impl Iterator<Item = &ToolCall> {
+        self.blocks
+            .iter()
+            .filter_map(|block| if let Block::ToolCall(call) = block { Some(call) } else { None })
+    }
+
+    /// The reply as history for the next call.
+    pub fn turn(&self) -> Turn {
+        Turn { speaker: Speaker::Assistant, blocks: self.blocks.clone() }
+    }
+}

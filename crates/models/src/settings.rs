@@ -1,0 +1,110 @@
+//! The deployment's choice of models, read from its variables.
+
+use consort_protocol::Problem;
+
+use crate::{ModelName, Provider};
+
+#[derive(Clone)]
+pub struct ModelSettings {
+    pub model: ModelName,
+    pub fallbacks: Vec<ModelName>,
+    pub embedding: EmbeddingChoice,
+    pub(crate) region: String,
+    endpoints: Vec<Endpoint>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum EmbeddingChoice {
+    None,
+    Bedrock(String),
+    OpenAi(String),
+    /// A repository on the Hugging Face Hub, or a folder. Only the local host can run it.
+    Local(String),
+}
+
+/// Where a provider that speaks HTTP is, and its key. Nothing is sent there unless it is named.
+#[derive(Clone)]
+pub(crate) struct Endpoint {
+    provider: Provider,
+    pub url: String,
+    pub key: Option<String>,
+    needs_key: bool,
+}
+
+impl ModelSettings {
+    /// `defaults` are the host's model and embedding model.
+    pub fn read(
+        variable: &dyn Fn(&str) -> Option<String>,
+        defaults: (&str, &str),
+    ) -> Result<Self, Problem> {
+        let endpoint = |(provider, prefix, usual): (Provider, &'static str, &str)| {
+            let own = variable(&format!("{prefix}_BASE_URL"));
+            Endpoint {
+                provider,
+                // A server of one's own may well take no key.
+                needs_key: own.is_none() && provider != Provider::Ollama,
+                url: own.as_deref().unwrap_or(usual).trim_end_matches('/').to_owned(),
+                key: variable(&format!("{prefix}_API_KEY")),
+            }
+        };
+        let endpoints = [
+            (Provider::Anthropic, "ANTHROPIC", "https://api.anthropic.com"),
+            (Provider::OpenAi, "OPENAI", "https://api.openai.com/v1"),
+            (Provider::OpenRouter, "OPENROUTER", "https://openrouter.ai/api/v1"),
+            (Provider::Ollama, "OLLAMA", "http://127.0.0.1:11434/v1"),
+        ];
+        let fallbacks = variable("CONSORT_FALLBACK_MODELS").unwrap_or_default();
+        let fallbacks = fallbacks.split(',').filter(|name| !name.trim().is_empty());
+        Ok(Self {
+            model: ModelName::parse(variable("CONSORT_MODEL").as_deref().unwrap_or(defaults.0))?,
+            fallbacks: fallbacks.map(ModelName::parse).collect::<Result<_, _>>()?,
+            embedding: EmbeddingChoice::parse(
+                variable("CONSORT_EMBEDDING_MODEL").as_deref().unwrap_or(defaults.1),
+            )?,
+            region: variable("AWS_REGION")
+                .or_else(|| variable("AWS_DEFAULT_REGION"))
+                .unwrap_or_default(),
+            endpoints: endpoints.map(endpoint).into(),
+        })
+    }
+
+    /// Refuses a deployment that names a provider and lacks its key.
+    pub fn check(&self) -> Result<(), Problem> {
+        let embedding =
+            matches!(self.embedding, EmbeddingChoice::OpenAi(_)).then_some(Provider::OpenAi);
+        let named = [&self.model]
+            .into_iter()
+            .chain(&self.fallbacks)
+            .map(|name| name.provider)
+            .chain(embedding);
+        named
+            .filter(|provider| ![Provider::Bedrock, Provider::Offline].contains(provider))
+            .try_for_each(|provider| self.endpoint(provider).map(drop))
+    }
+
+    pub(crate) fn endpoint(&self, provider: Provider) -> Result<&Endpoint, Problem> {
+        let name = provider.name();
+        match self.endpoints.iter().find(|endpoint| endpoint.provider == provider) {
+            Some(endpoint) if endpoint.key.is_some() || !endpoint.needs_key => Ok(endpoint),
+            _ => Err(Problem::run_failed(format!(
+                "The provider {name} is named, but it has no key."
+            ))
+            .fix(format!("Set {}_API_KEY.", name.to_uppercase()))),
+        }
+    }
+}
+
+impl EmbeddingChoice {
+    fn parse(name: &str) -> Result<Self, Problem> {
+        let (provider, model) = name.split_once(':').unwrap_or((name, ""));
+        let or = |usual: &str| if model.is_empty() { usual } else { model }.to_owned();
+        match provider {
+            "none" => Ok(Self::None),
+            "bedrock" if model.is_empty() || model.contains("titan") => Ok(Self::Bedrock(or("amazon.titan-embed-text-v2:0"))),
+            "openai" => Ok(Self::OpenAi(or("text-embedding-3-small"))),
+            "local" => Ok(Self::Local(or("Xenova/all-MiniLM-L6-v2"))),
+            _ => Err(Problem::bad_request(format!("{name:?} is not an embedding model that Consort can use."))
+                .fix("Set CONSORT_EMBEDDING_MODEL to bedrock[:TITAN MODEL], openai[:MODEL], local[:REPO or FOLDER] or none.")),
+        }
+    }
+}

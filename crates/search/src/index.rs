@@ -1,0 +1,60 @@
+//! The search service of a host that has one.
+
+use std::ops::Range;
+
+use anyhow::Result;
+use async_trait::async_trait;
+use consort_domain::chunk::Passage;
+use consort_store::{DocumentKey, Owner};
+
+/// Whose passages a search may find.
+#[derive(Clone, Debug)]
+pub struct Scope {
+    pub owners: Vec<Owner>,
+    /// Only these documents, unless it is empty.
+    pub document_ids: Vec<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Hit {
+    pub document_id: String,
+    /// The passage's place in its document.
+    pub n: usize,
+    pub passage: Passage,
+    pub score: f32,
+}
+
+/// Consecutive passages of one document.
+pub struct Part<'a> {
+    pub document: &'a DocumentKey,
+    pub filename: &'a str,
+    pub first: usize,
+    pub passages: &'a [Passage],
+    /// Their space, and their vectors end to end.
+    pub vectors: Option<(&'a str, &'a [f32])>,
+}
+
+/// Every call may have to wait for the service to wake.
+#[async_trait]
+pub trait Index: Send + Sync {
+    /// Creates what is missing, given a space and its vectors' length where those are known.
+    async fn prepare(&self, vectors: Option<(&str, usize)>) -> Result<()>;
+    async fn add(&self, part: Part<'_>) -> Result<()>;
+    /// How many of a document's passages a search can find by now.
+    async fn visible(&self, document: &DocumentKey, space: Option<&str>) -> Result<usize>;
+    async fn remove(
+        &self,
+        document: &DocumentKey,
+        passages: Range<usize>,
+        spaces: &[String],
+    ) -> Result<()>;
+    async fn by_keyword(&self, scope: &Scope, query: &str, limit: usize) -> Result<Vec<Hit>>;
+    /// Scores are cosines.
+    async fn by_vector(
+        &self,
+        scope: &Scope,
+        space: &str,
+        query: &[f32],
+        limit: usize,
+    ) -> Result<Vec<Hit>>;
+}

@@ -1,0 +1,24 @@
+//! Hybrid retrieval. Passages and vectors live in files; an index only finds them faster.
+
+mod index;
+mod library;
+mod shelf;
+
+pub use index::{Hit, Index, Part, Scope};
+pub use library::{Entry, Library, Query, QueryVector};
+
+use consort_domain::chunk::Passage;
+
+/// What is embedded for a passage. Its heading often names what the text only refers to.
+pub fn embedded_text(passage: &Passage) -> String {
+    match &passage.location.heading {
+        Some(heading) if !passage.text.starts_with('#') => format!("{heading}\n{}", passage.text),
+        _ => passage.text.clone(),
+    }
+}
+
+/// What keywords are matched against.
+pub fn keyword_text(filename: &str, passage: &Passage) -> String {
+    let name = filename.rsplit_once('.').map_or(filename, |(name, _)| name);
+    format!("{name}\n{}", embedded_text(passage))
+}

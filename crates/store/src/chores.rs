@@ -1,0 +1,86 @@
+//! Background jobs. A chore is a row, written with the change that causes it and deleted when done.
+
+use anyhow::Result;
+use consort_protocol::Millis;
+use serde::{Deserialize, Serialize};
+
+use crate::{ChatKey, DocumentKey, Key, Owner, RunKey, Store, Write, Written, new_id};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ChoreKey {
+    pub owner: Owner,
+    pub id: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Chore {
+    pub kind: ChoreKind,
+    pub trace_id: String,
+    pub attempt: u32,
+    pub leased_until: Millis,
+    /// Which claim holds the lease.
+    pub worker: Option<String>,
+    pub error: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "camelCase")]
+pub enum ChoreKind {
+    /// The title and the summary, after a run.
+    Afterwards {
+        run: RunKey,
+    },
+    Sweep {
+        chat: ChatKey,
+        deleted: Vec<String>,
+    },
+    EraseDocument {
+        document: DocumentKey,
+        passages: usize,
+        space: Option<String>,
+    },
+}
+
+impl ChoreKey {
+    pub fn fresh(owner: &Owner) -> Self {
+        Self { owner: owner.clone(), id: new_id() }
+    }
+
+    pub fn after(run: &RunKey) -> Self {
+        Self { owner: run.chat.owner.clone(), id: run.id.clone() }
+    }
+
+    fn key(&self) -> Key {
+        Key::new(format!("CHORES#{}", self.owner), &self.id)
+    }
+
+    pub fn put(&self, kind: ChoreKind, trace_id: &str) -> Result<Write> {
+        let chore = Chore {
+            kind,
+            trace_id: trace_id.to_owned(),
+            attempt: 0,
+            leased_until: 0,
+            worker: None,
+            error: None,
+        };
+        Write::put(self.key(), &chore)
+    }
+
+    pub fn delete(&self) -> Write {
+        Write::delete(self.key())
+    }
+}
+
+impl Store {
+    pub async fn chore(&self, key: &ChoreKey) -> Result<Option<Chore>> {
+        self.table.get(&key.key()).await
+    }
+
+    /// Takes or keeps the chore as `chore.worker`, unless another worker has made this attempt.
+    pub async fn hold_chore(&self, key: &ChoreKey, chore: &Chore) -> Result<Written> {
+        let write = Write::put(key.key(), chore)?.when("#attempt < :attempt OR #worker = :worker");
+        self.commit(vec![write.number(":attempt", chore.attempt).any(":worker", &chore.worker)?])
+            .await
+    }
+}

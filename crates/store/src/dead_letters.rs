@@ -1,0 +1,22 @@
+//! The admin's record of jobs that used up their attempts.
+
+use anyhow::Result;
+use consort_domain::time::DAY;
+use consort_protocol::DeadLetter;
+
+use crate::table::Query;
+use crate::{Key, Page, Paging, Store, Write};
+
+const PARTITION: &str = "DEAD-LETTERS";
+
+impl Store {
+    pub fn put_dead_letter(&self, letter: &DeadLetter) -> Result<Write> {
+        Ok(Write::put(Key::new(PARTITION, &letter.id), letter)?
+            .expiring(letter.created_at + 30 * DAY))
+    }
+
+    /// Newest first.
+    pub async fn dead_letters(&self, paging: &Paging) -> Result<Page<DeadLetter>> {
+        self.table.page(Query::all(PARTITION).newest_first(), paging).await
+    }
+}

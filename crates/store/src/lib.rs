@@ -1,0 +1,76 @@
+//! Everything that Consort keeps: one DynamoDB table, and files.
+//!
+//! Each module owns the keys of its items, and `docs/storage.md` lists them. A change that spans
+//! modules is a list of [`Write`]s that the caller commits as one.
+
+mod accounts;
+mod attachments;
+mod chores;
+mod config;
+mod connections;
+mod conversations;
+mod counters;
+mod dead_letters;
+mod documents;
+mod embeddings;
+mod files;
+mod format;
+mod ids;
+mod messages;
+mod runs;
+mod spend;
+mod sweep;
+mod table;
+mod thread;
+mod write;
+
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use consort_protocol::Millis;
+
+pub use accounts::{Caller, Owner, Profile};
+pub use attachments::AttachmentRow;
+pub use chores::{Chore, ChoreKey, ChoreKind};
+pub use connections::Connection;
+pub use conversations::{ChatKey, ConversationRow, Revision, Summary, TitleState};
+pub use counters::Pool;
+pub use documents::{DocumentKey, DocumentRow};
+pub use files::{Download, Files, PresignedForm};
+pub use format::Format;
+pub use ids::{digest, is_id, new_id, new_secret};
+pub use messages::{Body, MessageRow, depth, message_id};
+pub use runs::RunKey;
+pub use spend::{Amount, Ledger, Tally};
+pub use table::{Page, Paging, Table};
+pub use thread::{Step, visible};
+pub use write::{Key, Write, Written};
+
+/// Reads the time. Tests supply their own.
+pub type Clock = Arc<dyn Fn() -> Millis + Send + Sync>;
+
+pub fn system_clock() -> Clock {
+    Arc::new(|| SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as Millis))
+}
+
+#[derive(Clone)]
+pub struct Store {
+    pub table: Table,
+    pub files: Arc<dyn Files>,
+    clock: Clock,
+}
+
+impl Store {
+    pub fn new(table: Table, files: Arc<dyn Files>, clock: Clock) -> Self {
+        Self { table, files, clock }
+    }
+
+    pub fn now(&self) -> Millis {
+        (self.clock)()
+    }
+
+    /// Applies all of `writes`, or none if a condition fails.
+    pub async fn commit(&self, writes: Vec<Write>) -> anyhow::Result<Written> {
+        self.table.commit(writes).await
+    }
+}
