@@ -1,0 +1,1248 @@
+AWSTemplateFormatVersion: "2010-09-09"
+Transform: AWS::Serverless-2016-10-31
+Description: Consort, a private AI assistant
+
+# docs/deploy.md is the manual. The SAM CLI expands this file's YAML aliases before CloudFormation,
+# which has none, sees it.
+
+Metadata:
+  # These two try SearchArn's empty default as an ARN, which ExistingSearchHasItsArn rules out.
+  cfn-lint: {config: {ignore_checks: [W1030, W1031]}}
+
+Parameters:
+  Capacity:
+    Type: String
+    Description: How much runs at once. small fits a new account's Lambda concurrency of 10.
+    Default: small
+    AllowedValues: [small, medium, large]
+  Access:
+    Type: String
+    Description: Who gets in. invite needs a key from an admin; guest admits anyone with the URL.
+    Default: invite
+    AllowedValues: [invite, guest]
+  Model:
+    Type: String
+    Description: PROVIDER[:MODEL], where PROVIDER is bedrock, anthropic, openai or openrouter.
+    Default: bedrock
+  FallbackModels:
+    Type: String
+    Description: More of the same, comma-separated, tried in order when Model fails.
+    Default: ""
+  EmbeddingModel:
+    Type: String
+    Description: bedrock[:MODEL], openai[:MODEL], or none for keyword search alone.
+    Default: bedrock
+    AllowedPattern: (bedrock|openai)(:.+)?|none
+  WebSearch:
+    Type: String
+    Description: Where research looks. tavily needs TavilyApiKey.
+    Default: wikipedia
+    AllowedValues: [wikipedia, tavily, "off"]
+  WebSearchUrl:
+    Type: String
+    Description: That service's base URL, if not its usual one.
+    Default: ""
+  AllowedOrigins:
+    Type: String
+    Description: Other web origins that may call the API, comma-separated.
+    Default: ""
+  AnthropicBaseUrl:
+    Type: String
+    Description: The base URL for the anthropic provider, if not its usual one.
+    Default: ""
+  OpenAiBaseUrl:
+    Type: String
+    Description: The base URL for the openai provider, if not its usual one.
+    Default: ""
+  # `sam deploy --guided` takes no empty answer for a hidden parameter, so `none` means no key.
+  # The keys are spliced into JSON, so they may hold no quote or backslash.
+  AnthropicApiKey:
+    Type: String
+    Description: Only for the anthropic provider.
+    Default: none
+    NoEcho: true
+    AllowedPattern: '[^"\\\s]+'
+  OpenAiApiKey:
+    Type: String
+    Description: Only for the openai provider.
+    Default: none
+    NoEcho: true
+    AllowedPattern: '[^"\\\s]+'
+  OpenRouterApiKey:
+    Type: String
+    Description: Only for the openrouter provider.
+    Default: none
+    NoEcho: true
+    AllowedPattern: '[^"\\\s]+'
+  TavilyApiKey:
+    Type: String
+    Description: Only for tavily web search.
+    Default: none
+    NoEcho: true
+    AllowedPattern: '[^"\\\s]+'
+  SearchEndpoint:
+    Type: String
+    Description: The URL of an existing OpenSearch domain or NextGen collection. Empty makes a collection.
+    Default: ""
+    AllowedPattern: (https?://.+)?
+  SearchArn:
+    Type: String
+    Description: The ARN of that domain or collection, to which the functions' access is confined.
+    Default: ""
+    AllowedPattern: (arn:[a-z-]+:(es|aoss):[a-z0-9-]+:[0-9]{12}:(domain|collection)/[a-z0-9-]+)?
+  EmulatorHost:
+    Type: String
+    Description: Leave empty. The test harness gives its own address here.
+    Default: ""
+    AllowedPattern: (127\.0\.0\.1:[0-9]+)?
+
+Rules:
+  ExistingSearchHasItsArn:
+    RuleCondition: !Not [!Equals [!Ref SearchEndpoint, ""]]
+    Assertions:
+      - Assert: !Not [!Equals [!Ref SearchArn, ""]]
+        AssertDescription: SearchEndpoint needs SearchArn.
+
+Mappings:
+  # Runs and Ingests are limits on admission. The next three cap a queue's consumers, at 2 or more:
+  # Agents those that a run uses once, Gatherers research and rag, and Chores the rest.
+  Sizes:
+    small: {Runs: "2", Ingests: "1", Agents: 2, Gatherers: 2, Chores: 2, SearchOcu: 4}
+    medium: {Runs: "16", Ingests: "4", Agents: 16, Gatherers: 32, Chores: 8, SearchOcu: 8}
+    large: {Runs: "100", Ingests: "16", Agents: 100, Gatherers: 200, Chores: 25, SearchOcu: 16}
+
+Conditions:
+  OnAws: !Equals [!Ref EmulatorHost, ""]
+  OwnsSearch: !Equals [!Ref SearchEndpoint, ""]
+  HasAnthropicKey: !Not [!Equals [!Ref AnthropicApiKey, none]]
+  HasOpenAiKey: !Not [!Equals [!Ref OpenAiApiKey, none]]
+  HasOpenRouterKey: !Not [!Equals [!Ref OpenRouterApiKey, none]]
+  HasTavilyKey: !Not [!Equals [!Ref TavilyApiKey, none]]
+  HasProviderKeys: !Or
+    - !Condition HasAnthropicKey
+    - !Condition HasOpenAiKey
+    - !Condition HasOpenRouterKey
+    - !Condition HasTavilyKey
+
+Globals:
+  Function:
+    CodeUri: functions
+    Handler: bootstrap
+    Runtime: provided.al2023
+    Architectures: [x86_64]
+    MemorySize: 1024
+    LoggingConfig: {LogGroup: !Ref Logs}
+    Environment:
+      Variables:
+        AWS_LAMBDA_HTTP_IGNORE_STAGE_IN_PATH: "true"
+        CONSORT_TABLE: !Ref Table
+        CONSORT_BUCKET: !Ref FilesBucket
+        CONSORT_QUEUE_ORCHESTRATOR: !Ref OrchestratorQueue
+        CONSORT_QUEUE_ORCHESTRATOR_DLQ: !Ref OrchestratorDlq
+        CONSORT_QUEUE_RESEARCH: !Ref ResearchQueue
+        CONSORT_QUEUE_RESEARCH_DLQ: !Ref ResearchDlq
+        CONSORT_QUEUE_RAG: !Ref RagQueue
+        CONSORT_QUEUE_RAG_DLQ: !Ref RagDlq
+        CONSORT_QUEUE_CODE: !Ref CodeQueue
+        CONSORT_QUEUE_CODE_DLQ: !Ref CodeDlq
+        CONSORT_QUEUE_SUMMARIZER: !Ref SummarizerQueue
+        CONSORT_QUEUE_SUMMARIZER_DLQ: !Ref SummarizerDlq
+        CONSORT_QUEUE_BACKGROUND: !Ref BackgroundQueue
+        CONSORT_QUEUE_BACKGROUND_DLQ: !Ref BackgroundDlq
+        CONSORT_QUEUE_WATCHDOG: !Ref WatchdogQueue
+        CONSORT_QUEUE_WATCHDOG_DLQ: !Ref WatchdogDlq
+        CONSORT_QUEUE_GREETING: !Ref GreetingQueue
+        CONSORT_SOCKET_ENDPOINT: !If
+          - OnAws
+          - !Sub https://${SocketApi}.execute-api.${AWS::Region}.${AWS::URLSuffix}/live
+          - !Sub http://${EmulatorHost}/_aws/execute-api/${SocketApi}/live
+        CONSORT_SOCKET_URL: !If
+          - OnAws
+          - !Sub wss://${SocketApi}.execute-api.${AWS::Region}.${AWS::URLSuffix}/live
+          - !Sub ws://${EmulatorHost}/_aws/execute-api/${SocketApi}/live
+        CONSORT_SEARCH_ENDPOINT: !If
+          - OwnsSearch
+          - !GetAtt SearchCollection.CollectionEndpoint
+          - !Ref SearchEndpoint
+        CONSORT_SEARCH_PREFIX: !Ref AWS::StackName
+        CONSORT_MAX_RUNS: !FindInMap [Sizes, !Ref Capacity, Runs]
+        CONSORT_MAX_INGESTS: !FindInMap [Sizes, !Ref Capacity, Ingests]
+        CONSORT_ADMIN_SECRET: !GetAtt AdminSecret.Id
+        CONSORT_PROVIDER_SECRET: !If [HasProviderKeys, !GetAtt ProviderSecret.Id, ""]
+        CONSORT_ACCESS: !Ref Access
+        CONSORT_ALLOWED_ORIGINS: !Ref AllowedOrigins
+        CONSORT_MODEL: !Ref Model
+        CONSORT_FALLBACK_MODELS: !Ref FallbackModels
+        CONSORT_EMBEDDING_MODEL: !Ref EmbeddingModel
+        CONSORT_WEB_SEARCH: !Ref WebSearch
+        CONSORT_WEB_SEARCH_URL: !Ref WebSearchUrl
+        ANTHROPIC_BASE_URL: !Ref AnthropicBaseUrl
+        OPENAI_BASE_URL: !Ref OpenAiBaseUrl
+
+Resources:
+  # -------------------- Data
+
+  Table:
+    Type: AWS::DynamoDB::Table
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      BillingMode: PAY_PER_REQUEST
+      AttributeDefinitions:
+        - {AttributeName: pk, AttributeType: S}
+        - {AttributeName: sk, AttributeType: S}
+        - {AttributeName: recent, AttributeType: S}
+      KeySchema:
+        - {AttributeName: pk, KeyType: HASH}
+        - {AttributeName: sk, KeyType: RANGE}
+      LocalSecondaryIndexes:
+        - IndexName: recent
+          KeySchema:
+            - {AttributeName: pk, KeyType: HASH}
+            - {AttributeName: recent, KeyType: RANGE}
+          Projection: {ProjectionType: ALL}
+      TimeToLiveSpecification: {AttributeName: expires, Enabled: true}
+      PointInTimeRecoverySpecification: {PointInTimeRecoveryEnabled: true}
+
+  FilesBucket:
+    Type: AWS::S3::Bucket
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      PublicAccessBlockConfiguration: &private
+        BlockPublicAcls: true
+        BlockPublicPolicy: true
+        IgnorePublicAcls: true
+        RestrictPublicBuckets: true
+      LifecycleConfiguration:
+        Rules:
+          - {Id: scratch, Status: Enabled, Prefix: scratch/, ExpirationInDays: 1}
+      CorsConfiguration:
+        CorsRules:
+          # The signature is what admits a request. Naming the site's origin would be a cycle.
+          - AllowedOrigins: ["*"]
+            AllowedMethods: [GET, POST]
+            AllowedHeaders: ["*"]
+            ExposedHeaders: [Content-Disposition]
+            MaxAge: 3600
+  FilesBucketPolicy:
+    Type: AWS::S3::BucketPolicy
+    # The emulator speaks plain HTTP.
+    Condition: OnAws
+    Properties:
+      Bucket: !Ref FilesBucket
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Deny
+            Principal: "*"
+            Action: s3:*
+            Resource: [!GetAtt FilesBucket.Arn, !Sub "${FilesBucket.Arn}/*"]
+            Condition: {Bool: {"aws:SecureTransport": "false"}}
+
+  # A secret's Id is its ARN. So is its Ref, but not on the emulator.
+  AdminSecret:
+    Type: AWS::SecretsManager::Secret
+    Properties:
+      Description: Consort's admin token
+      GenerateSecretString: {PasswordLength: 48, ExcludePunctuation: true}
+
+  ProviderSecret:
+    Type: AWS::SecretsManager::Secret
+    Condition: HasProviderKeys
+    Properties:
+      Description: Consort's keys for model and search providers
+      SecretString: !Sub
+        - |
+          {
+            "ANTHROPIC_API_KEY": "${Anthropic}",
+            "OPENAI_API_KEY": "${OpenAi}",
+            "OPENROUTER_API_KEY": "${OpenRouter}",
+            "TAVILY_API_KEY": "${Tavily}"
+          }
+        - Anthropic: !If [HasAnthropicKey, !Ref AnthropicApiKey, ""]
+          OpenAi: !If [HasOpenAiKey, !Ref OpenAiApiKey, ""]
+          OpenRouter: !If [HasOpenRouterKey, !Ref OpenRouterApiKey, ""]
+          Tavily: !If [HasTavilyKey, !Ref TavilyApiKey, ""]
+
+  # One group for all the functions, so that one query follows a request through them.
+  Logs:
+    Type: AWS::Logs::LogGroup
+    Properties: {RetentionInDays: 30}
+
+  # -------------------- Search
+
+  SearchGroup:
+    Type: AWS::OpenSearchServerless::CollectionGroup
+    Condition: OwnsSearch
+    Properties:
+      # A stack's name may be too long or have capitals, so the name comes from its id.
+      Name: &search-name !Sub
+        - consort-${Id}
+        - Id: &unique !Select [4, !Split ["-", !Select [2, !Split ["/", !Ref AWS::StackId]]]]
+      Generation: NEXTGEN
+      StandbyReplicas: ENABLED
+      CapacityLimits:
+        MinIndexingCapacityInOcu: 0
+        MinSearchCapacityInOcu: 0
+        MaxIndexingCapacityInOcu: !FindInMap [Sizes, !Ref Capacity, SearchOcu]
+        MaxSearchCapacityInOcu: !FindInMap [Sizes, !Ref Capacity, SearchOcu]
+
+  SearchCollection:
+    Type: AWS::OpenSearchServerless::Collection
+    Condition: OwnsSearch
+    DependsOn: [SearchGroup, SearchEncryption, SearchNetwork]
+    Properties:
+      Name: *search-name
+      CollectionGroupName: *search-name
+      Type: VECTORSEARCH
+
+  SearchEncryption:
+    Type: AWS::OpenSearchServerless::SecurityPolicy
+    Condition: OwnsSearch
+    Properties:
+      Name: *search-name
+      Type: encryption
+      Policy: !Sub
+        - '{"AWSOwnedKey": true, "Rules": [{"ResourceType": "collection", "Resource": ["collection/${Name}"]}]}'
+        - Name: *search-name
+
+  # The functions are in no VPC, so the endpoint is public. It still takes only signed requests.
+  SearchNetwork:
+    Type: AWS::OpenSearchServerless::SecurityPolicy
+    Condition: OwnsSearch
+    Properties:
+      Name: *search-name
+      Type: network
+      Policy: !Sub
+        - '[{"AllowFromPublic": true, "Rules": [{"ResourceType": "collection", "Resource": ["collection/${Name}"]}]}]'
+        - Name: *search-name
+
+  SearchAccess:
+    Type: AWS::OpenSearchServerless::AccessPolicy
+    Condition: OwnsSearch
+    Properties:
+      Name: *search-name
+      Type: data
+      Policy: !Sub
+        - |
+          [
+            {"Principal": ["${RagRole.Arn}", "${StreamRole.Arn}", "${IngestRole.Arn}"],
+             "Rules": [{"ResourceType": "index", "Resource": ["index/${Name}/*"],
+                        "Permission": ["aoss:ReadDocument"]}]},
+            {"Principal": ["${IngestRole.Arn}", "${BackgroundRole.Arn}"],
+             "Rules": [{"ResourceType": "index", "Resource": ["index/${Name}/*"],
+                        "Permission": ["aoss:WriteDocument"]}]},
+            {"Principal": ["${IngestRole.Arn}", "${ProvisionRole.Arn}"],
+             "Rules": [{"ResourceType": "index", "Resource": ["index/${Name}/*"],
+                        "Permission": ["aoss:CreateIndex", "aoss:DescribeIndex", "aoss:UpdateIndex"]}]}
+          ]
+        - Name: *search-name
+
+  # -------------------- Queues
+
+  # The watchdog resends a lost job long before its visibility timeout ends, so that only has to
+  # outlast the function. Attempts are counted in the job's row; maxReceiveCount is a backstop.
+  OrchestratorQueue:
+    Type: AWS::SQS::Queue
+    Properties:
+      VisibilityTimeout: 660
+      RedrivePolicy: {deadLetterTargetArn: !GetAtt OrchestratorDlq.Arn, maxReceiveCount: 5}
+  OrchestratorDlq:
+    Type: AWS::SQS::Queue
+    Properties: {VisibilityTimeout: 60, MessageRetentionPeriod: 1209600}
+
+  ResearchQueue:
+    Type: AWS::SQS::Queue
+    Properties:
+      VisibilityTimeout: 660
+      RedrivePolicy: {deadLetterTargetArn: !GetAtt ResearchDlq.Arn, maxReceiveCount: 5}
+  ResearchDlq:
+    Type: AWS::SQS::Queue
+    Properties: {VisibilityTimeout: 60, MessageRetentionPeriod: 1209600}
+
+  RagQueue:
+    Type: AWS::SQS::Queue
+    Properties:
+      VisibilityTimeout: 660
+      RedrivePolicy: {deadLetterTargetArn: !GetAtt RagDlq.Arn, maxReceiveCount: 5}
+  RagDlq:
+    Type: AWS::SQS::Queue
+    Properties: {VisibilityTimeout: 60, MessageRetentionPeriod: 1209600}
+
+  CodeQueue:
+    Type: AWS::SQS::Queue
+    Properties:
+      VisibilityTimeout: 660
+      RedrivePolicy: {deadLetterTargetArn: !GetAtt CodeDlq.Arn, maxReceiveCount: 5}
+  CodeDlq:
+    Type: AWS::SQS::Queue
+    Properties: {VisibilityTimeout: 60, MessageRetentionPeriod: 1209600}
+
+  SummarizerQueue:
+    Type: AWS::SQS::Queue
+    Properties:
+      VisibilityTimeout: 660
+      RedrivePolicy: {deadLetterTargetArn: !GetAtt SummarizerDlq.Arn, maxReceiveCount: 5}
+  SummarizerDlq:
+    Type: AWS::SQS::Queue
+    Properties: {VisibilityTimeout: 60, MessageRetentionPeriod: 1209600}
+
+  # A background job that must wait returns its message to the queue, which uses up a receive.
+  BackgroundQueue:
+    Type: AWS::SQS::Queue
+    Properties:
+      VisibilityTimeout: 360
+      RedrivePolicy: {deadLetterTargetArn: !GetAtt BackgroundDlq.Arn, maxReceiveCount: 100}
+  BackgroundDlq:
+    Type: AWS::SQS::Queue
+    Properties: {VisibilityTimeout: 60, MessageRetentionPeriod: 1209600}
+
+  # A watchdog message is received every 15 s until its work ends. SQS allows at most 1,000.
+  WatchdogQueue:
+    Type: AWS::SQS::Queue
+    Properties:
+      VisibilityTimeout: 30
+      RedrivePolicy: {deadLetterTargetArn: !GetAtt WatchdogDlq.Arn, maxReceiveCount: 1000}
+  WatchdogDlq:
+    Type: AWS::SQS::Queue
+    Properties: {VisibilityTimeout: 60, MessageRetentionPeriod: 1209600}
+
+  GreetingQueue:
+    Type: AWS::SQS::Queue
+    Properties: {VisibilityTimeout: 30, MessageRetentionPeriod: 120}
+
+  # -------------------- Permissions that several roles share
+
+  UseData:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: The log, the table and owners' files
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: &log [logs:CreateLogStream, logs:PutLogEvents]
+            Resource: !GetAtt Logs.Arn
+          - Effect: Allow
+            Action: &items
+              - dynamodb:GetItem
+              - dynamodb:PutItem
+              - dynamodb:UpdateItem
+              - dynamodb:DeleteItem
+              - dynamodb:Query
+              - dynamodb:BatchGetItem
+              - dynamodb:BatchWriteItem
+              - dynamodb:ConditionCheckItem
+            Resource: &table
+              - !GetAtt Table.Arn
+              - !Sub ${Table.Arn}/index/recent
+          - Effect: Allow
+            Action: [s3:GetObject, s3:PutObject]
+            Resource: !Sub ${FilesBucket.Arn}/owners/*
+          # Without this, S3 reports a missing key as 403.
+          - Effect: Allow
+            Action: s3:ListBucket
+            Resource: !GetAtt FilesBucket.Arn
+
+  AdmitRuns:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: Start runs and background jobs
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: sqs:SendMessage
+            Resource:
+              - !GetAtt OrchestratorQueue.Arn
+              - !GetAtt CodeQueue.Arn
+              - !GetAtt WatchdogQueue.Arn
+              - !GetAtt BackgroundQueue.Arn
+
+  Delegate:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: Hand work to the specialists
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: sqs:SendMessage
+            Resource:
+              - !GetAtt ResearchQueue.Arn
+              - !GetAtt RagQueue.Arn
+              - !GetAtt CodeQueue.Arn
+              - !GetAtt SummarizerQueue.Arn
+              - !GetAtt BackgroundQueue.Arn
+
+  PushEvents:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: Post to, look up and close sockets
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: execute-api:ManageConnections
+            Resource: !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${SocketApi}/live/*/@connections/*
+
+  CallModels:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: Bedrock, and the other providers' keys
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          # An admin changes models with no deploy, and a profile routes to other regions.
+          - Effect: Allow
+            Action: [bedrock:InvokeModel, bedrock:InvokeModelWithResponseStream]
+            Resource:
+              - !Sub arn:${AWS::Partition}:bedrock:*::foundation-model/*
+              - !Sub arn:${AWS::Partition}:bedrock:${AWS::Region}:${AWS::AccountId}:inference-profile/*
+              - !Sub arn:${AWS::Partition}:bedrock:${AWS::Region}:${AWS::AccountId}:project/default
+          - !If
+            - HasProviderKeys
+            - Effect: Allow
+              Action: secretsmanager:GetSecretValue
+              Resource: !GetAtt ProviderSecret.Id
+            - !Ref AWS::NoValue
+
+  ReadSearch:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: Search the indexes
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          # For a collection IAM only opens the door; its data access policy decides the rest.
+          - &reach-collection
+            Effect: Allow
+            Action: aoss:APIAccessAll
+            Resource: !If [OwnsSearch, !GetAtt SearchCollection.Arn, !Ref SearchArn]
+          - !If
+            - OwnsSearch
+            - !Ref AWS::NoValue
+            - Effect: Allow
+              Action: [es:ESHttpGet, es:ESHttpPost]
+              Resource: !Sub ${SearchArn}/*/_search
+
+  WriteSearch:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: Create and fill the indexes
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - *reach-collection
+          - !If
+            - OwnsSearch
+            - !Ref AWS::NoValue
+            - Effect: Allow
+              Action: [es:ESHttpGet, es:ESHttpHead, es:ESHttpPost, es:ESHttpPut]
+              Resource: !Sub ${SearchArn}/*
+
+  # -------------------- Functions, each with its role
+
+  ApiFunction:
+    Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: rust-cargolambda, BuildProperties: {Binary: api}}
+    Properties:
+      Role: !GetAtt ApiRole.Arn
+      Timeout: 29
+      Environment: {Variables: {CONSORT_INGEST_MACHINE: !Ref IngestMachine}}
+  ApiRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument: &lambda-trust
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Action: "sts:AssumeRole", Principal: {Service: lambda.amazonaws.com}}
+      ManagedPolicyArns: [!Ref UseData, !Ref AdmitRuns, !Ref PushEvents]
+      Policies:
+        - PolicyName: own
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: secretsmanager:GetSecretValue
+                Resource: !GetAtt AdminSecret.Id
+              - Effect: Allow
+                Action: states:StartExecution
+                Resource: !Ref IngestMachine
+              - Effect: Allow
+                Action: [s3:GetObject, s3:PutObject]
+                Resource: !Sub ${FilesBucket.Arn}/scratch/*
+              - Effect: Allow
+                Action: s3:DeleteObject
+                Resource:
+                  - !Sub ${FilesBucket.Arn}/owners/*
+                  - !Sub ${FilesBucket.Arn}/scratch/*
+
+  StreamFunction:
+    Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: rust-cargolambda, BuildProperties: {Binary: stream}}
+    Properties:
+      Role: !GetAtt StreamRole.Arn
+      Timeout: 900
+      Environment: {Variables: {CONSORT_INGEST_MACHINE: !Ref IngestMachine}}
+  StreamRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument: *lambda-trust
+      ManagedPolicyArns:
+        - !Ref UseData
+        - !Ref AdmitRuns
+        - !Ref PushEvents
+        - !Ref CallModels
+        - !Ref ReadSearch
+      Policies:
+        - PolicyName: own
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: secretsmanager:GetSecretValue
+                Resource: !GetAtt AdminSecret.Id
+              - Effect: Allow
+                Action: states:StartExecution
+                Resource: !Ref IngestMachine
+              - Effect: Allow
+                Action: [s3:GetObject, s3:PutObject]
+                Resource: !Sub ${FilesBucket.Arn}/scratch/*
+
+  SocketFunction:
+    Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: rust-cargolambda, BuildProperties: {Binary: socket}}
+    Properties:
+      Role: !GetAtt SocketRole.Arn
+      Timeout: 29
+      MemorySize: 512
+      Events:
+        Greetings:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt GreetingQueue.Arn
+            BatchSize: 1
+            FunctionResponseTypes: [ReportBatchItemFailures]
+            ScalingConfig: {MaximumConcurrency: !FindInMap [Sizes, !Ref Capacity, Chores]}
+  SocketRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument: *lambda-trust
+      ManagedPolicyArns: [!Ref UseData, !Ref AdmitRuns, !Ref PushEvents]
+      Policies:
+        - PolicyName: own
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              # An admin who signed in with the admin token opens sockets with it too.
+              - Effect: Allow
+                Action: secretsmanager:GetSecretValue
+                Resource: !GetAtt AdminSecret.Id
+              - Effect: Allow
+                Action: sqs:SendMessage
+                Resource: !GetAtt GreetingQueue.Arn
+              - Effect: Allow
+                Action: &consume
+                  - sqs:ReceiveMessage
+                  - sqs:DeleteMessage
+                  - sqs:ChangeMessageVisibility
+                  - sqs:GetQueueAttributes
+                Resource: !GetAtt GreetingQueue.Arn
+
+  OrchestratorFunction:
+    Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: rust-cargolambda, BuildProperties: {Binary: orchestrator}}
+    Properties:
+      Role: !GetAtt OrchestratorRole.Arn
+      Timeout: 630
+      Events:
+        Jobs:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt OrchestratorQueue.Arn
+            BatchSize: 1
+            FunctionResponseTypes: [ReportBatchItemFailures]
+            ScalingConfig: {MaximumConcurrency: !FindInMap [Sizes, !Ref Capacity, Agents]}
+  OrchestratorRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument: *lambda-trust
+      ManagedPolicyArns: [!Ref UseData, !Ref Delegate, !Ref PushEvents, !Ref CallModels]
+      Policies:
+        - PolicyName: own
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: *consume
+                Resource: !GetAtt OrchestratorQueue.Arn
+              - Effect: Allow
+                Action: sqs:SendMessage
+                Resource: [!GetAtt OrchestratorQueue.Arn, !GetAtt OrchestratorDlq.Arn]
+
+  ResearchFunction:
+    Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: rust-cargolambda, BuildProperties: {Binary: research}}
+    Properties:
+      Role: !GetAtt ResearchRole.Arn
+      Timeout: 630
+      Events:
+        Jobs:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt ResearchQueue.Arn
+            BatchSize: 1
+            FunctionResponseTypes: [ReportBatchItemFailures]
+            ScalingConfig: {MaximumConcurrency: !FindInMap [Sizes, !Ref Capacity, Gatherers]}
+  ResearchRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument: *lambda-trust
+      ManagedPolicyArns: [!Ref UseData, !Ref Delegate, !Ref PushEvents, !Ref CallModels]
+      Policies:
+        - PolicyName: own
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: *consume
+                Resource: !GetAtt ResearchQueue.Arn
+              - Effect: Allow
+                Action: sqs:SendMessage
+                Resource: !GetAtt ResearchDlq.Arn
+
+  RagFunction:
+    Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: rust-cargolambda, BuildProperties: {Binary: rag}}
+    Properties:
+      Role: !GetAtt RagRole.Arn
+      Timeout: 630
+      Environment: {Variables: {CONSORT_INGEST_MACHINE: !Ref IngestMachine}}
+      Events:
+        Jobs:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt RagQueue.Arn
+            BatchSize: 1
+            FunctionResponseTypes: [ReportBatchItemFailures]
+            ScalingConfig: {MaximumConcurrency: !FindInMap [Sizes, !Ref Capacity, Gatherers]}
+  RagRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument: *lambda-trust
+      ManagedPolicyArns:
+        - !Ref UseData
+        - !Ref Delegate
+        - !Ref PushEvents
+        - !Ref CallModels
+        - !Ref ReadSearch
+      Policies:
+        - PolicyName: own
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: *consume
+                Resource: !GetAtt RagQueue.Arn
+              - Effect: Allow
+                Action: sqs:SendMessage
+                Resource: [!GetAtt RagDlq.Arn, !GetAtt WatchdogQueue.Arn]
+              - Effect: Allow
+                Action: states:StartExecution
+                Resource: !Ref IngestMachine
+
+  CodeFunction:
+    Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: rust-cargolambda, BuildProperties: {Binary: code}}
+    Properties:
+      Role: !GetAtt CodeRole.Arn
+      Timeout: 630
+      MemorySize: 2048
+      Events:
+        Jobs:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt CodeQueue.Arn
+            BatchSize: 1
+            FunctionResponseTypes: [ReportBatchItemFailures]
+            ScalingConfig: {MaximumConcurrency: !FindInMap [Sizes, !Ref Capacity, Agents]}
+  CodeRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument: *lambda-trust
+      ManagedPolicyArns: [!Ref UseData, !Ref Delegate, !Ref PushEvents, !Ref CallModels]
+      Policies:
+        - PolicyName: own
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: *consume
+                Resource: !GetAtt CodeQueue.Arn
+              - Effect: Allow
+                Action: sqs:SendMessage
+                Resource: !GetAtt CodeDlq.Arn
+
+  SummarizerFunction:
+    Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: rust-cargolambda, BuildProperties: {Binary: summarizer}}
+    Properties:
+      Role: !GetAtt SummarizerRole.Arn
+      Timeout: 630
+      Events:
+        Jobs:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt SummarizerQueue.Arn
+            BatchSize: 1
+            FunctionResponseTypes: [ReportBatchItemFailures]
+            ScalingConfig: {MaximumConcurrency: !FindInMap [Sizes, !Ref Capacity, Agents]}
+  SummarizerRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument: *lambda-trust
+      ManagedPolicyArns: [!Ref UseData, !Ref Delegate, !Ref PushEvents, !Ref CallModels]
+      Policies:
+        - PolicyName: own
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: *consume
+                Resource: !GetAtt SummarizerQueue.Arn
+              - Effect: Allow
+                Action: sqs:SendMessage
+                Resource: !GetAtt SummarizerDlq.Arn
+
+  BackgroundFunction:
+    Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: rust-cargolambda, BuildProperties: {Binary: background}}
+    Properties:
+      Role: !GetAtt BackgroundRole.Arn
+      Timeout: 330
+      MemorySize: 512
+      Events:
+        Jobs:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt BackgroundQueue.Arn
+            BatchSize: 1
+            FunctionResponseTypes: [ReportBatchItemFailures]
+            ScalingConfig: {MaximumConcurrency: !FindInMap [Sizes, !Ref Capacity, Chores]}
+  BackgroundRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument: *lambda-trust
+      ManagedPolicyArns: [!Ref UseData, !Ref CallModels, !Ref WriteSearch]
+      Policies:
+        - PolicyName: own
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: *consume
+                Resource: !GetAtt BackgroundQueue.Arn
+              - Effect: Allow
+                Action: sqs:SendMessage
+                Resource: [!GetAtt BackgroundQueue.Arn, !GetAtt BackgroundDlq.Arn]
+              - Effect: Allow
+                Action: s3:DeleteObject
+                Resource: !Sub ${FilesBucket.Arn}/owners/*
+
+  RecoveryFunction:
+    Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: rust-cargolambda, BuildProperties: {Binary: recovery}}
+    Properties:
+      Role: !GetAtt RecoveryRole.Arn
+      Timeout: 30
+      MemorySize: 512
+      Environment: {Variables: {CONSORT_INGEST_MACHINE: !Ref IngestMachine}}
+      Events:
+        Watchdog:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt WatchdogQueue.Arn
+            BatchSize: 1
+            FunctionResponseTypes: [ReportBatchItemFailures]
+            ScalingConfig: {MaximumConcurrency: !FindInMap [Sizes, !Ref Capacity, Chores]}
+        OrchestratorDeadLetters:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt OrchestratorDlq.Arn
+            BatchSize: 1
+            FunctionResponseTypes: [ReportBatchItemFailures]
+            ScalingConfig: {MaximumConcurrency: 2}
+        ResearchDeadLetters:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt ResearchDlq.Arn
+            BatchSize: 1
+            FunctionResponseTypes: [ReportBatchItemFailures]
+            ScalingConfig: {MaximumConcurrency: 2}
+        RagDeadLetters:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt RagDlq.Arn
+            BatchSize: 1
+            FunctionResponseTypes: [ReportBatchItemFailures]
+            ScalingConfig: {MaximumConcurrency: 2}
+        CodeDeadLetters:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt CodeDlq.Arn
+            BatchSize: 1
+            FunctionResponseTypes: [ReportBatchItemFailures]
+            ScalingConfig: {MaximumConcurrency: 2}
+        SummarizerDeadLetters:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt SummarizerDlq.Arn
+            BatchSize: 1
+            FunctionResponseTypes: [ReportBatchItemFailures]
+            ScalingConfig: {MaximumConcurrency: 2}
+        BackgroundDeadLetters:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt BackgroundDlq.Arn
+            BatchSize: 1
+            FunctionResponseTypes: [ReportBatchItemFailures]
+            ScalingConfig: {MaximumConcurrency: 2}
+  RecoveryRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument: *lambda-trust
+      ManagedPolicyArns: [!Ref UseData, !Ref Delegate, !Ref PushEvents]
+      Policies:
+        - PolicyName: own
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: *consume
+                Resource:
+                  - !GetAtt WatchdogQueue.Arn
+                  - !GetAtt OrchestratorDlq.Arn
+                  - !GetAtt ResearchDlq.Arn
+                  - !GetAtt RagDlq.Arn
+                  - !GetAtt CodeDlq.Arn
+                  - !GetAtt SummarizerDlq.Arn
+                  - !GetAtt BackgroundDlq.Arn
+              - Effect: Allow
+                Action: sqs:SendMessage
+                Resource:
+                  - !GetAtt OrchestratorQueue.Arn
+                  - !GetAtt OrchestratorDlq.Arn
+                  - !GetAtt ResearchDlq.Arn
+                  - !GetAtt RagDlq.Arn
+                  - !GetAtt CodeDlq.Arn
+                  - !GetAtt SummarizerDlq.Arn
+                  - !GetAtt BackgroundDlq.Arn
+              - Effect: Allow
+                Action: states:StartExecution
+                Resource: !Ref IngestMachine
+              - Effect: Allow
+                Action: s3:DeleteObject
+                Resource: !Sub ${FilesBucket.Arn}/owners/*
+
+  IngestFunction:
+    Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: rust-cargolambda, BuildProperties: {Binary: ingest}}
+    Properties:
+      Role: !GetAtt IngestRole.Arn
+      Timeout: 900
+      MemorySize: 2048
+  IngestRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument: *lambda-trust
+      ManagedPolicyArns: [!Ref UseData, !Ref CallModels, !Ref WriteSearch]
+      Policies:
+        - PolicyName: own
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: [s3:GetObject, s3:PutObject]
+                Resource: !Sub ${FilesBucket.Arn}/scratch/*
+              - Effect: Allow
+                Action: s3:DeleteObject
+                Resource:
+                  - !Sub ${FilesBucket.Arn}/owners/*
+                  - !Sub ${FilesBucket.Arn}/scratch/*
+
+  ProvisionFunction:
+    Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: rust-cargolambda, BuildProperties: {Binary: provision}}
+    Properties:
+      Role: !GetAtt ProvisionRole.Arn
+      Timeout: 900
+      MemorySize: 512
+      # Publishes a version whenever the code or the environment changes, which reruns Provision.
+      AutoPublishAlias: current
+      VersionDeletionPolicy: Delete
+  ProvisionRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument: *lambda-trust
+      ManagedPolicyArns: [!Ref WriteSearch]
+      Policies:
+        - PolicyName: own
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: *log
+                Resource: !GetAtt Logs.Arn
+              - Effect: Allow
+                Action: *items
+                Resource: *table
+              - Effect: Allow
+                Action: dynamodb:Scan
+                Resource: !GetAtt Table.Arn
+              - Effect: Allow
+                Action: s3:ListBucket
+                Resource: !GetAtt SiteBucket.Arn
+              - Effect: Allow
+                Action: [s3:PutObject, s3:DeleteObject]
+                Resource: !Sub ${SiteBucket.Arn}/*
+
+  # -------------------- Workflows
+
+  IngestMachine:
+    Type: AWS::Serverless::StateMachine
+    Properties:
+      Type: STANDARD
+      DefinitionUri: infra/ingest.asl.json
+      DefinitionSubstitutions: {IngestFunction: !GetAtt IngestFunction.Arn}
+      Policies:
+        - Version: "2012-10-17"
+          Statement:
+            - {Effect: Allow, Action: "lambda:InvokeFunction", Resource: !GetAtt IngestFunction.Arn}
+
+  # Applies migrations, creates the indexes and uploads the site. On Delete it empties SiteBucket.
+  Provision:
+    Type: Custom::Provision
+    Properties:
+      ServiceToken: !GetAtt ProvisionFunction.Arn
+      ServiceTimeout: 960
+      SiteBucket: !Ref SiteBucket
+      Version: !Ref ProvisionFunction.Version
+
+  # -------------------- APIs
+
+  # Written as OpenAPI, because each Api event would add a statement to its function's resource
+  # policy, which holds 20 KB.
+  RestApi:
+    Type: AWS::Serverless::Api
+    Properties:
+      StageName: live
+      OpenApiVersion: 3.0.1
+      EndpointConfiguration: {Type: REGIONAL}
+      BinaryMediaTypes: ["*/*"]
+      DefinitionBody:
+        openapi: 3.0.1
+        info: {title: !Ref AWS::StackName, version: "1"}
+        paths:
+          # Each method is named, because the emulator makes no route for ANY.
+          /api: &all-to-api
+            get: &api
+              responses: {}
+              x-amazon-apigateway-integration:
+                type: aws_proxy
+                httpMethod: POST
+                uri: !Sub arn:${AWS::Partition}:apigateway:${AWS::Region}:lambda:path/2015-03-31/functions/${ApiFunction.Arn}/invocations
+            post: *api
+            put: *api
+            patch: *api
+            delete: *api
+            options: *api
+          /api/{proxy+}: *all-to-api
+          /api/health: &get-to-stream
+            get: &stream
+              responses: {}
+              x-amazon-apigateway-integration:
+                type: aws_proxy
+                httpMethod: POST
+                uri: !Sub arn:${AWS::Partition}:apigateway:${AWS::Region}:lambda:path/2021-11-15/functions/${StreamFunction.Arn}/response-streaming-invocations
+                responseTransferMode: STREAM
+                timeoutInMillis: 900000
+            post: *api
+            put: *api
+            patch: *api
+            delete: *api
+            options: *api
+          # A named resource can hide /api/{proxy+} from the paths below it, so each has its own.
+          /api/chat: {get: *api, post: *stream, put: *api, patch: *api, delete: *api, options: *api}
+          /api/chat/stream: *get-to-stream
+          /api/chat/{proxy+}: *all-to-api
+          /api/documents: *all-to-api
+          /api/documents/search: *get-to-stream
+          /api/documents/{proxy+}: *all-to-api
+  ApiPermission:
+    Type: AWS::Lambda::Permission
+    Properties:
+      FunctionName: !Ref ApiFunction
+      Action: lambda:InvokeFunction
+      Principal: apigateway.amazonaws.com
+      SourceArn: &rest-api !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${RestApi}/live/*
+  StreamPermission:
+    Type: AWS::Lambda::Permission
+    Properties:
+      FunctionName: !Ref StreamFunction
+      Action: lambda:InvokeFunction
+      Principal: apigateway.amazonaws.com
+      SourceArn: *rest-api
+
+  # Written in parts, because the function needs the API's id and the routes need the function.
+  SocketApi:
+    Type: AWS::ApiGatewayV2::Api
+    Properties:
+      Name: !Ref AWS::StackName
+      ProtocolType: WEBSOCKET
+      RouteSelectionExpression: $request.body.type
+  SocketHandler:
+    Type: AWS::ApiGatewayV2::Integration
+    Properties:
+      ApiId: !Ref SocketApi
+      IntegrationType: AWS_PROXY
+      IntegrationUri: !Sub arn:${AWS::Partition}:apigateway:${AWS::Region}:lambda:path/2015-03-31/functions/${SocketFunction.Arn}/invocations
+  SocketConnect:
+    Type: AWS::ApiGatewayV2::Route
+    Properties: {ApiId: !Ref SocketApi, RouteKey: $connect, Target: !Sub "integrations/${SocketHandler}"}
+  SocketDisconnect:
+    Type: AWS::ApiGatewayV2::Route
+    Properties: {ApiId: !Ref SocketApi, RouteKey: $disconnect, Target: !Sub "integrations/${SocketHandler}"}
+  SocketDefault:
+    Type: AWS::ApiGatewayV2::Route
+    Properties: {ApiId: !Ref SocketApi, RouteKey: $default, Target: !Sub "integrations/${SocketHandler}"}
+  SocketStage:
+    Type: AWS::ApiGatewayV2::Stage
+    DependsOn: [SocketConnect, SocketDisconnect, SocketDefault]
+    Properties: {ApiId: !Ref SocketApi, StageName: live, AutoDeploy: true}
+  SocketPermission:
+    Type: AWS::Lambda::Permission
+    Properties:
+      FunctionName: !Ref SocketFunction
+      Action: lambda:InvokeFunction
+      Principal: apigateway.amazonaws.com
+      SourceArn: !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${SocketApi}/*
+
+  # -------------------- Front door
+
+  SiteBucket:
+    Type: AWS::S3::Bucket
+    Properties:
+      PublicAccessBlockConfiguration: *private
+  SiteBucketPolicy:
+    Type: AWS::S3::BucketPolicy
+    Properties:
+      Bucket: !Ref SiteBucket
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          # ListBucket makes a missing file a 404. SiteRouter keeps the listing itself out of reach.
+          - Effect: Allow
+            Principal: {Service: cloudfront.amazonaws.com}
+            Action: [s3:GetObject, s3:ListBucket]
+            Resource: [!GetAtt SiteBucket.Arn, !Sub "${SiteBucket.Arn}/*"]
+            Condition:
+              StringEquals:
+                AWS:SourceArn: !Sub arn:${AWS::Partition}:cloudfront::${AWS::AccountId}:distribution/${Distribution}
+
+  # CloudFront's names are shared by every region of an account.
+  SiteAccess:
+    Type: AWS::CloudFront::OriginAccessControl
+    Properties:
+      OriginAccessControlConfig:
+        Name: !Sub ["consort-${Id}", {Id: *unique}]
+        OriginAccessControlOriginType: s3
+        SigningBehavior: always
+        SigningProtocol: sigv4
+  SiteRouter:
+    Type: AWS::CloudFront::Function
+    # cfn-lint does not look for required properties in an included file.
+    Metadata: &included {cfn-lint: {config: {ignore_checks: [E3003]}}}
+    Properties:
+      Name: !Sub ["consort-${Id}-site", {Id: *unique}]
+      AutoPublish: true
+      Fn::Transform: {Name: "AWS::Include", Parameters: {Location: infra/cloudfront/site.yaml}}
+  SocketRouter:
+    Type: AWS::CloudFront::Function
+    Metadata: *included
+    Properties:
+      Name: !Sub ["consort-${Id}-socket", {Id: *unique}]
+      AutoPublish: true
+      Fn::Transform: {Name: "AWS::Include", Parameters: {Location: infra/cloudfront/socket.yaml}}
+
+  Distribution:
+    Type: AWS::CloudFront::Distribution
+    Properties:
+      DistributionConfig:
+        Enabled: true
+        Comment: !Ref AWS::StackName
+        HttpVersion: http2and3
+        Origins:
+          - Id: site
+            DomainName: !GetAtt SiteBucket.RegionalDomainName
+            OriginAccessControlId: !GetAtt SiteAccess.Id
+            S3OriginConfig: {OriginAccessIdentity: ""}
+          - Id: api
+            DomainName: !Sub ${RestApi}.execute-api.${AWS::Region}.${AWS::URLSuffix}
+            OriginPath: /live
+            CustomOriginConfig: &gateway
+              OriginProtocolPolicy: https-only
+              OriginSSLProtocols: [TLSv1.2]
+              # The default of 30 s is no longer than OpenSearch may take to wake.
+              OriginReadTimeout: 60
+          - Id: socket
+            DomainName: !Sub ${SocketApi}.execute-api.${AWS::Region}.${AWS::URLSuffix}
+            CustomOriginConfig: *gateway
+        # The ids are those of AWS's managed policies, which the anchors name.
+        DefaultCacheBehavior:
+          TargetOriginId: site
+          ViewerProtocolPolicy: redirect-to-https
+          CachePolicyId: &CachingDisabled 4135ea2d-6df8-44a3-9df3-4b5a84be39ad
+          ResponseHeadersPolicyId: &SecurityHeadersPolicy 67f7725c-6f97-4210-82d7-5512b31e9d03
+          FunctionAssociations:
+            - {EventType: viewer-request, FunctionARN: !GetAtt SiteRouter.FunctionARN}
+        CacheBehaviors:
+          - PathPattern: /assets/*
+            TargetOriginId: site
+            ViewerProtocolPolicy: redirect-to-https
+            Compress: true
+            CachePolicyId: &CachingOptimized 658327ea-f89d-4fab-a63d-7e88639e58f6
+            ResponseHeadersPolicyId: *SecurityHeadersPolicy
+          - PathPattern: /api*
+            TargetOriginId: api
+            ViewerProtocolPolicy: https-only
+            AllowedMethods: [GET, HEAD, OPTIONS, PUT, PATCH, POST, DELETE]
+            CachePolicyId: *CachingDisabled
+            OriginRequestPolicyId: &AllViewerExceptHostHeader b689b0a8-53d0-40ab-baf2-68738e2966ac
+          - PathPattern: /agents/*
+            TargetOriginId: socket
+            ViewerProtocolPolicy: https-only
+            CachePolicyId: *CachingDisabled
+            OriginRequestPolicyId: *AllViewerExceptHostHeader
+            FunctionAssociations:
+              - {EventType: viewer-request, FunctionARN: !GetAtt SocketRouter.FunctionARN}
+
+Outputs:
+  Url:
+    Description: Where Consort is
+    Value: !Sub https://${Distribution.DomainName}
+  AdminTokenCommand:
+    Description: Prints the admin token. Paste that on the page to get in.
+    Value: !Sub aws secretsmanager get-secret-value --region ${AWS::Region} --secret-id ${AdminSecret} --query SecretString --output text
+  NewKeyCommand:
+    Description: With the admin token in TOKEN, makes a key for another person to paste on the page.
+    Value: !Sub >-
+      curl https://${Distribution.DomainName}/api/admin/keys -H "Authorization: Bearer $TOKEN"
+      -H "Content-Type: application/json" -d '{"name": "Ada"}'
+  TableName:
+    Description: Kept when the stack is deleted
+    Value: !Ref Table
+  FilesBucketName:
+    Description: Kept when the stack is deleted
+    Value: !Ref FilesBucket
