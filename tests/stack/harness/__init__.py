@@ -1,0 +1,1 @@
+"""Deploys Consort on an emulator, and stands in for what the emulator lacks."""

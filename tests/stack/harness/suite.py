@@ -1,0 +1,30 @@
+"""Runs the scenario suite against the front door."""
+
+import asyncio
+import os
+import re
+import sys
+from collections.abc import Mapping, Sequence
+
+from .processes import spawn
+from .settings import HarnessError
+
+_EVERYTHING = ["scenarios::", "stack::"]
+
+
+async def run_suite(env: Mapping[str, str], arguments: Sequence[str]) -> None:
+    # The test runner takes a test that matches any filter, so the caller's must replace ours.
+    if all(argument.startswith("-") for argument in arguments):
+        arguments = [*arguments, *_EVERYTHING]
+    command = ["cargo", "test", "--test", "suite", "--", "--test-threads=1", *arguments]
+    cargo = await spawn(command, env={**os.environ, **env}, stdout=asyncio.subprocess.PIPE)
+    assert cargo.stdout
+    output = bytearray()
+    while chunk := await cargo.stdout.read(4096):
+        output += chunk
+        sys.stdout.buffer.write(chunk)
+        sys.stdout.buffer.flush()
+    if await cargo.wait() != 0:
+        raise HarnessError("The suite failed.")
+    if not re.search(rb"\b[1-9]\d* passed", output):
+        raise HarnessError("No test matched.")
