@@ -1029,6 +1029,12 @@ Resources:
       ServiceTimeout: 960
       SiteBucket: !Ref SiteBucket
       Version: !Ref ProvisionFunction.Version
+      # Names only, so that a provider with no key fails the deployment.
+      KeysGiven:
+        - !If [HasAnthropicKey, ANTHROPIC_API_KEY, none]
+        - !If [HasOpenAiKey, OPENAI_API_KEY, none]
+        - !If [HasOpenRouterKey, OPENROUTER_API_KEY, none]
+        - !If [HasTavilyKey, TAVILY_API_KEY, none]
 
   # -------------------- APIs
 

@@ -1,1 +1,114 @@
+//! The AWS host. Each file in `bin/` is one Lambda function, and `aws/` holds the adapters they share.
 
+pub mod aws;
+pub mod jobs;
+pub mod provision;
+pub mod socket;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use aws_config::SdkConfig;
+use aws_config::environment::EnvironmentVariableCredentialsProvider;
+use aws_config::retry::RetryConfig;
+use aws_config::timeout::TimeoutConfig;
+use consort_agents::{Capacity, Consort, variable};
+use consort_api::{Api, Policy};
+use consort_models::{ModelSettings, Models};
+use consort_search::Library;
+use consort_store::{Store, Table, system_clock};
+use consort_tools::WebSearch;
+
+use self::aws::{Bucket, OpenSearch, Queues, Secrets, Sockets, StateMachines};
+
+/// Whether a function calls providers, and so may read their keys.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Keys {
+    Read,
+    Unread,
+}
+
+/// The application over AWS. Apart from the table's, each client is built when it is first used.
+pub struct Host {
+    pub app: Arc<Consort>,
+    pub config: SdkConfig,
+    queues: Arc<Queues>,
+    sockets: Arc<Sockets>,
+    secrets: Arc<Secrets>,
+}
+
+impl Host {
+    pub async fn start(keys: Keys) -> Result<Self> {
+        consort_agents::logs::init();
+        let config = (aws_config::from_env()
+            .credentials_provider(EnvironmentVariableCredentialsProvider::new()))
+        .retry_config(RetryConfig::standard().with_initial_backoff(Duration::from_millis(50)))
+        .timeout_config(TimeoutConfig::builder().connect_timeout(Duration::from_secs(3)).build())
+        .load()
+        .await;
+        let secrets = Arc::new(Secrets::new(&config));
+        let keys: HashMap<String, String> =
+            match variable("CONSORT_PROVIDER_SECRET").filter(|_| keys == Keys::Read) {
+                Some(secret) => serde_json::from_str(&secrets.read(&secret).await?)
+                    .ok()
+                    .context("the provider keys are not a JSON object")?,
+                None => HashMap::new(),
+            };
+        let setting = |name: &str| {
+            keys.get(name).filter(|key| !key.is_empty()).cloned().or_else(|| variable(name))
+        };
+
+        let table = Table::new((&config).into(), required("CONSORT_TABLE")?);
+        let store = Store::new(
+            table,
+            Arc::new(Bucket::new(&config, required("CONSORT_BUCKET")?)),
+            system_clock(),
+        );
+        let index = OpenSearch::new(
+            &config,
+            &required("CONSORT_SEARCH_ENDPOINT")?,
+            &required("CONSORT_SEARCH_PREFIX")?,
+        )?;
+        let megabytes: u64 = variable("AWS_LAMBDA_FUNCTION_MEMORY_SIZE")
+            .and_then(|size| size.parse().ok())
+            .unwrap_or(1_024);
+        let queues = Arc::new(Queues::new(&config));
+        let sockets =
+            Arc::new(Sockets::new(&config, required("CONSORT_SOCKET_ENDPOINT")?, store.clone()));
+        let app = Consort {
+            models: Models::new(
+                ModelSettings::read(&setting, ("bedrock", "bedrock"))?,
+                Some(config.clone()),
+                None,
+            ),
+            library: Library::new(store.clone(), Some(Arc::new(index)), (megabytes << 20) / 2)?,
+            store,
+            web: WebSearch::read(&setting)?,
+            queue: queues.clone(),
+            push: sockets.clone(),
+            workflows: Arc::new(StateMachines::new(&config)),
+            capacity: Capacity {
+                runs: required("CONSORT_MAX_RUNS")?.parse()?,
+                ingests: Some(required("CONSORT_MAX_INGESTS")?.parse()?),
+            },
+        };
+        Ok(Self { app: Arc::new(app), config, queues, sockets, secrets })
+    }
+
+    pub fn api(&self) -> Result<Arc<Api>> {
+        let (secrets, secret) = (self.secrets.clone(), required("CONSORT_ADMIN_SECRET")?);
+        let admin_token = Box::new(move || {
+            let (secrets, secret) = (secrets.clone(), secret.clone());
+            Box::pin(async move { secrets.read(&secret).await }) as _
+        });
+        let (policy, socket_url) =
+            (Policy::read(&variable, "invite")?, Some(required("CONSORT_SOCKET_URL")?));
+        Ok(Arc::new(Api { app: self.app.clone(), admin_token, policy, socket_url }))
+    }
+}
+
+fn required(name: &str) -> Result<String> {
+    variable(name).with_context(|| format!("{name} is not set"))
+}

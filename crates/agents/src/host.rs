@@ -63,6 +63,13 @@ pub enum Handled {
     Again,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Started {
+    Running,
+    /// A workflow of that name has run before, and cannot run again.
+    AlreadyEnded,
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct Capacity {
     pub runs: u32,
@@ -90,7 +97,7 @@ pub trait Push: Send + Sync {
 #[async_trait]
 pub trait Workflows: Send + Sync {
     /// Starting a document's round a second time does nothing.
-    async fn start_ingest(&self, state: &IngestState) -> Result<()>;
+    async fn start_ingest(&self, state: &IngestState) -> Result<Started>;
 }
 
 impl Consort {

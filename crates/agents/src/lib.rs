@@ -29,7 +29,8 @@ use tracing::Instrument;
 pub use admit::Admitted;
 pub use documents::Upload;
 pub use host::{
-    Capacity, Envelope, Handled, Job, Push, Queue, Route, WATCH_INTERVAL, Watched, Workflows,
+    Capacity, Envelope, Handled, Job, Push, Queue, Route, Started, WATCH_INTERVAL, Watched,
+    Workflows,
 };
 pub use ingest::{IngestState, IngestStep};
 

@@ -7,7 +7,7 @@ use consort_protocol::{DeadLetter, Millis};
 use consort_store::{ChoreKey, DocumentKey, Pool, RunKey, new_id};
 
 use crate::run_log::{RunLog, unless_superseded};
-use crate::{Consort, Handled, IngestState, Watched};
+use crate::{Consort, Handled, IngestState, IngestStep, Started, Watched};
 
 /// Watching starts before the work is stored. Work that is missing for this long never will be.
 const GRACE: Millis = MINUTE;
@@ -71,7 +71,11 @@ impl Consort {
     async fn watch_document(&self, key: &DocumentKey, patient: bool) -> Result<bool> {
         match self.store.find_document(key).await? {
             Some(row) if row.settled_at.is_none() => {
-                self.workflows.start_ingest(&IngestState::first(key, &row)).await?;
+                let first = IngestState::first(key, &row);
+                if self.workflows.start_ingest(&first).await? == Started::AlreadyEnded {
+                    // It was stopped, or could not even record its own failure.
+                    self.ingest(&IngestState { step: IngestStep::Fail, ..first }).await?;
+                }
                 return Ok(true);
             }
             Some(_) => {}

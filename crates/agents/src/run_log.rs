@@ -14,6 +14,7 @@ use crate::{Consort, Job, Route};
 
 /// Each lost race means that another writer got on, so this is reached only by a defect.
 const RACES: usize = 200;
+const EVENTS_AT_ONCE: usize = 50;
 
 pub(crate) struct RunLog<'a> {
     app: &'a Consort,
@@ -256,6 +257,12 @@ impl<'a> RunLog<'a> {
                 store.body(&store.message_row(chat, &ask.thread, &ask.answer_id).await?).await?;
             if !draft.text.starts_with(without_gaps(&earlier.content)) {
                 draft.text = without_gaps(&earlier.content).to_owned();
+                // Where this would overfill the transaction, `final` is marked truncated anyway.
+                let again: Vec<Event> =
+                    [Event::Reset].into_iter().chain(frame::tokens(&draft.text)).collect();
+                if again.len() <= EVENTS_AT_ONCE {
+                    effects.events.extend(again);
+                }
             }
             draft.outputs.push(Output { sources: earlier.sources, ..Output::default() });
         }

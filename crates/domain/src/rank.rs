@@ -6,9 +6,9 @@ use std::hash::Hash;
 use crate::terms::{terms, terms_of, words};
 use crate::text::fingerprint;
 
-/// OpenSearch's index is given the same two constants.
-pub const K1: f32 = 1.5;
-pub const B: f32 = 0.75;
+/// OpenSearch's defaults, so that both ways of searching rank alike.
+const K1: f32 = 1.2;
+const B: f32 = 0.75;
 
 /// An inverted index over a fixed list of texts, such as one document's passages.
 ///

@@ -69,9 +69,8 @@ impl Models {
     /// Refuses a configuration that names a provider which does not exist.
     pub fn check(config: &Config) -> Result<(), Problem> {
         let by_role = config.models.values().filter_map(|choice| choice.settings().model);
-        by_role
-            .chain(config.allowed_models.iter().cloned())
-            .try_for_each(|name| ModelName::parse(&name).map(drop))
+        let listed = config.allowed_models.iter().chain(config.fallback_models.iter().flatten());
+        by_role.chain(listed.cloned()).try_for_each(|name| ModelName::parse(&name).map(drop))
     }
 
     /// The first model that `role` is served by.
@@ -97,7 +96,13 @@ impl Models {
         progress: &mut (dyn FnMut(Progress) + Send),
     ) -> Result<Reply> {
         let first = self.named(&meter.config, request.role, meter.spender.model.as_ref())?;
-        let fallbacks = self.providers.settings.fallbacks.iter().filter(|name| **name != first);
+        let fallbacks = match &meter.config.fallback_models {
+            Some(names) => {
+                names.iter().map(|name| ModelName::parse(name)).collect::<Result<_, _>>()?
+            }
+            None => self.providers.settings.fallbacks.clone(),
+        };
+        let fallbacks = fallbacks.iter().filter(|name| **name != first);
         let mut failures: Vec<(Fault, String)> = Vec::new();
         for name in [&first].into_iter().chain(fallbacks) {
             let id = name.id(request.role, &self.providers.settings.region);

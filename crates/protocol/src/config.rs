@@ -10,6 +10,8 @@ use utoipa::ToSchema;
 pub struct Config {
     /// Overrides of the deployment's model, by role.
     pub models: BTreeMap<ModelRole, RoleChoice>,
+    /// Tried in order when a model fails, in place of `CONSORT_FALLBACK_MODELS`.
+    pub fallback_models: Option<Vec<String>>,
     /// Further models that users may pick, each `PROVIDER:MODEL`.
     pub allowed_models: Vec<String>,
     /// Prices by `PROVIDER:MODEL`, or by the model's name alone.

@@ -188,7 +188,8 @@ impl AddAssign for Usage {
     fn add_assign(&mut self, other: Self) {
         self.input_tokens += other.input_tokens;
         self.output_tokens += other.output_tokens;
-        self.cost_usd += other.cost_usd;
+        // Rounded to what is counted, so the sum reads the same after it has been stored.
+        self.cost_usd = ((self.cost_usd + other.cost_usd) * 1e9).round() / 1e9;
         self.calls += other.calls;
     }
 }

@@ -16,6 +16,7 @@ pub struct Connection {
     pub id: String,
     pub caller: Caller,
     pub chat: ChatKey,
+    pub opened_at: consort_protocol::Millis,
 }
 
 /// A frame names only its connection, and a run only its conversation, so there is an item for each.

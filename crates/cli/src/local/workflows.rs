@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use async_trait::async_trait;
-use consort_agents::{Consort, IngestState, IngestStep, Workflows};
+use consort_agents::{Consort, IngestState, IngestStep, Started, Workflows};
 use tokio::sync::Semaphore;
 use tokio::time::sleep;
 
@@ -64,7 +64,7 @@ impl Driver {
 
 #[async_trait]
 impl Workflows for Driver {
-    async fn start_ingest(&self, state: &IngestState) -> Result<()> {
+    async fn start_ingest(&self, state: &IngestState) -> Result<Started> {
         let (driver, app, state) = (self.clone(), self.app.get()?, state.clone());
         let name = (state.document_id.clone(), state.round);
         if self.running.lock().unwrap_or_else(PoisonError::into_inner).insert(name.clone()) {
@@ -73,6 +73,6 @@ impl Workflows for Driver {
                 driver.running.lock().unwrap_or_else(PoisonError::into_inner).remove(&name);
             });
         }
-        Ok(())
+        Ok(Started::Running)
     }
 }

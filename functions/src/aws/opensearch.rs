@@ -1,0 +1,259 @@
+//! OpenSearch, using only what Serverless allows: no refresh, no delete by query, no engine.
+//!
+//! Text is tokenised in Rust and stored as its terms. Each vector space has an index of its own.
+
+use std::ops::Range;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail};
+use async_trait::async_trait;
+use aws_config::SdkConfig;
+use consort_domain::terms::terms;
+use consort_domain::text::clip;
+use consort_search::{Hit, Index, Part, Scope, keyword_text};
+use consort_store::DocumentKey;
+use opensearch::http::request::JsonBody;
+use opensearch::http::response::Response;
+use opensearch::http::transport::{SingleNodeConnectionPool, TransportBuilder};
+use opensearch::indices::{IndicesCreateParts, IndicesExistsParts};
+use opensearch::{BulkParts, SearchParts};
+use serde_json::{Value, json};
+use url::Url;
+
+use super::{Lazy, lazy};
+
+/// Long enough for a collection to wake.
+const TIMEOUT: Duration = Duration::from_secs(60);
+/// A query may have 1,024 clauses.
+const QUERY_TERMS: usize = 800;
+const DELETES_AT_ONCE: usize = 2_000;
+
+pub struct OpenSearch {
+    client: Lazy<Result<opensearch::OpenSearch>>,
+    prefix: String,
+}
+
+impl OpenSearch {
+    pub fn new(config: &SdkConfig, endpoint: &str, prefix: &str) -> Result<Self> {
+        let url = Url::parse(endpoint).context("the search endpoint is not a URL")?;
+        let service =
+            if url.host_str().is_some_and(|host| host.contains(".aoss.")) { "aoss" } else { "es" };
+        let build = move |config: &SdkConfig| {
+            let transport =
+                TransportBuilder::new(SingleNodeConnectionPool::new(url)).auth(config.try_into()?);
+            Ok(opensearch::OpenSearch::new(
+                transport.service_name(service).timeout(TIMEOUT).build()?,
+            ))
+        };
+        Ok(Self { client: lazy(config, TIMEOUT.as_secs(), build), prefix: prefix.to_lowercase() })
+    }
+
+    fn client(&self) -> Result<&opensearch::OpenSearch> {
+        self.client.as_ref().map_err(|error| anyhow!("no OpenSearch client: {error:#}"))
+    }
+
+    fn name(&self, space: Option<&str>) -> String {
+        space.map_or(format!("{}-passages", self.prefix), |space| {
+            format!("{}-vectors-{space}", self.prefix)
+        })
+    }
+
+    async fn create(&self, name: &str, settings: Value, field: (&str, Value)) -> Result<()> {
+        let indices = self.client()?.indices();
+        if indices
+            .exists(IndicesExistsParts::Index(&[name]))
+            .send()
+            .await?
+            .status_code()
+            .is_success()
+        {
+            return Ok(());
+        }
+        let properties = json!({
+            "owner": {"type": "keyword"},
+            "document": {"type": "keyword"},
+            "n": {"type": "integer"},
+            "passage": {"type": "text", "index": false},
+            field.0: field.1,
+        });
+        let body = json!({"settings": settings, "mappings": {"properties": properties}});
+        match read(indices.create(IndicesCreateParts::Index(name)).body(body).send().await?).await {
+            Err(error) if error.to_string().contains("resource_already_exists_exception") => Ok(()),
+            created => created.map(drop),
+        }
+    }
+
+    async fn bulk(&self, name: &str, lines: Vec<Value>) -> Result<()> {
+        let body: Vec<JsonBody<Value>> = lines.into_iter().map(Into::into).collect();
+        let answer =
+            read(self.client()?.bulk(BulkParts::Index(name)).body(body).send().await?).await?;
+        // A batch can fail in part under a status of 200. Deleting what is not there is no failure.
+        let failure = |item: &Value| match item.get("delete") {
+            Some(delete) => delete.get("error").filter(|_| delete["status"] != 404).cloned(),
+            None => item["index"].get("error").cloned(),
+        };
+        match answer["items"].as_array().into_iter().flatten().find_map(failure) {
+            Some(error) => bail!("OpenSearch refused a passage: {}", clip(&error.to_string(), 500)),
+            None => Ok(()),
+        }
+    }
+
+    async fn search(&self, space: Option<&str>, body: Value) -> Result<Value> {
+        let name = self.name(space);
+        let answer =
+            read(self.client()?.search(SearchParts::Index(&[&name])).body(body).send().await?)
+                .await?;
+        if answer["timed_out"] == true
+            || answer["_shards"]["failed"].as_u64().is_some_and(|failed| failed > 0)
+        {
+            bail!("OpenSearch searched only part of {name}");
+        }
+        Ok(answer)
+    }
+
+    async fn hits(&self, space: Option<&str>, query: Value, limit: usize) -> Result<Vec<Hit>> {
+        let answer = self
+            .search(
+                space,
+                json!({"size": limit, "_source": ["document", "n", "passage"], "query": query}),
+            )
+            .await?;
+        let hit = |hit: &Value| {
+            let source = &hit["_source"];
+            Some(Hit {
+                document_id: source["document"].as_str()?.to_owned(),
+                n: source["n"].as_u64()? as usize,
+                passage: serde_json::from_str(source["passage"].as_str()?).ok()?,
+                score: hit["_score"].as_f64()? as f32,
+            })
+        };
+        answer["hits"]["hits"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .map(|found| hit(found).context("a hit is not one of ours"))
+            .collect()
+    }
+}
+
+async fn read(response: Response) -> Result<Value> {
+    let status = response.status_code();
+    let text = response.text().await?;
+    if !status.is_success() {
+        bail!("OpenSearch answered {status}: {}", clip(&text, 500));
+    }
+    Ok(serde_json::from_str(&text)?)
+}
+
+fn filters(scope: &Scope) -> Vec<Value> {
+    let documents = (!scope.document_ids.is_empty())
+        .then(|| json!({"terms": {"document": scope.document_ids}}));
+    [json!({"terms": {"owner": scope.owners}})].into_iter().chain(documents).collect()
+}
+
+fn id(document: &DocumentKey, n: usize) -> Value {
+    json!({"_id": format!("{}-{n}", document.id)})
+}
+
+#[async_trait]
+impl Index for OpenSearch {
+    async fn prepare(&self, vectors: Option<(&str, usize)>) -> Result<()> {
+        self.create(
+            &self.name(None),
+            json!({}),
+            ("terms", json!({"type": "text", "analyzer": "whitespace"})),
+        )
+        .await?;
+        if let Some((space, dimension)) = vectors {
+            // Every engine scores L2 the same way, and between unit vectors it ranks as the cosine does.
+            let field = json!({"type": "knn_vector", "dimension": dimension, "space_type": "l2"});
+            self.create(
+                &self.name(Some(space)),
+                json!({"index": {"knn": true}}),
+                ("vector", field),
+            )
+            .await?;
+        }
+        Ok(())
+    }
+
+    async fn add(&self, part: Part<'_>) -> Result<()> {
+        let lines = |field: &str, values: Vec<Value>| {
+            let each = part.passages.iter().zip(values).zip(part.first..).flat_map(|((passage, value), n)| {
+                let (DocumentKey { owner, id: document }, passage) = (part.document, json!(passage).to_string());
+                [json!({"index": id(part.document, n)}), json!({"owner": owner, "document": document, "n": n, "passage": passage, field: value})]
+            });
+            each.collect()
+        };
+        let texts = part
+            .passages
+            .iter()
+            .map(|passage| json!(terms(&keyword_text(part.filename, passage)).join(" ")));
+        self.bulk(&self.name(None), lines("terms", texts.collect())).await?;
+        if let Some((space, vectors)) = part.vectors {
+            let each = vectors
+                .chunks((vectors.len() / part.passages.len().max(1)).max(1))
+                .map(|vector| json!(vector));
+            self.bulk(&self.name(Some(space)), lines("vector", each.collect())).await?;
+        }
+        Ok(())
+    }
+
+    async fn visible(&self, document: &DocumentKey, space: Option<&str>) -> Result<usize> {
+        let scope =
+            Scope { owners: vec![document.owner.clone()], document_ids: vec![document.id.clone()] };
+        let mut fewest = u64::MAX;
+        for space in [None].into_iter().chain(space.map(Some)) {
+            let count = json!({"size": 0, "track_total_hits": true, "query": {"bool": {"filter": filters(&scope)}}});
+            fewest = fewest.min(
+                self.search(space, count).await?["hits"]["total"]["value"].as_u64().unwrap_or(0),
+            );
+        }
+        Ok(fewest as usize)
+    }
+
+    async fn remove(
+        &self,
+        document: &DocumentKey,
+        passages: Range<usize>,
+        spaces: &[String],
+    ) -> Result<()> {
+        for space in [None]
+            .into_iter()
+            .chain(spaces.iter().map(|space| Some(space.as_str())))
+            .collect::<Vec<_>>()
+        {
+            for first in passages.clone().step_by(DELETES_AT_ONCE) {
+                let deletes = (first..passages.end.min(first + DELETES_AT_ONCE))
+                    .map(|n| json!({"delete": id(document, n)}));
+                self.bulk(&self.name(space), deletes.collect()).await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn by_keyword(&self, scope: &Scope, query: &str, limit: usize) -> Result<Vec<Hit>> {
+        let words = terms(query).into_iter().take(QUERY_TERMS).collect::<Vec<_>>().join(" ");
+        self.hits(
+            None,
+            json!({"bool": {"filter": filters(scope), "must": [{"match": {"terms": words}}]}}),
+            limit,
+        )
+        .await
+    }
+
+    async fn by_vector(
+        &self,
+        scope: &Scope,
+        space: &str,
+        query: &[f32],
+        limit: usize,
+    ) -> Result<Vec<Hit>> {
+        // Inside the clause, the filter applies before the nearest are chosen and not after.
+        let knn = json!({"knn": {"vector": {"vector": query, "k": limit, "filter": {"bool": {"filter": filters(scope)}}}}});
+        let mut hits = self.hits(Some(space), knn, limit).await?;
+        // The score is 1 / (1 + d²), and for unit vectors d² is 2 − 2 cos.
+        hits.iter_mut().for_each(|hit| hit.score = 1.0 - (1.0 / hit.score - 1.0) / 2.0);
+        Ok(hits)
+    }
+}

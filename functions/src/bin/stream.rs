@@ -1,0 +1,13 @@
+//! The REST API's routes that stream, or that wait on a model or on OpenSearch.
+
+use consort_functions::{Host, Keys};
+
+#[tokio::main]
+async fn main() -> Result<(), lambda_http::Error> {
+    let api = Host::start(Keys::Read).await?.api()?;
+    lambda_http::run_with_streaming_response(consort_api::layered(
+        consort_api::router(api.clone()),
+        &api.policy,
+    ))
+    .await
+}

@@ -1,0 +1,131 @@
+//! The stack's custom resource: migrations, search indexes and the site.
+
+use std::time::{Duration, SystemTime};
+
+use anyhow::{Context, Result, anyhow};
+use consort_agents::variable;
+use consort_migrations::Target;
+use consort_models::ModelSettings;
+use consort_protocol::Problem;
+use futures::FutureExt;
+use serde_json::{Value, json};
+
+use crate::Host;
+use crate::aws::Bucket;
+
+/// Time kept back from the function's limit, in which to answer CloudFormation.
+const MARGIN: Duration = Duration::from_secs(30);
+/// A new collection refuses requests until its access policy has spread.
+const INDEX_TRIES: u32 = 60;
+
+/// Answers CloudFormation whatever happens, because it waits out its whole timeout otherwise.
+pub async fn handle(host: &Result<Host>, request: &Value, deadline: SystemTime) -> Result<()> {
+    let time =
+        deadline.duration_since(SystemTime::now()).unwrap_or_default().saturating_sub(MARGIN);
+    let work = tokio::time::timeout(
+        time,
+        std::panic::AssertUnwindSafe(provision(host, request)).catch_unwind(),
+    );
+    let outcome = match work.await {
+        Ok(Ok(outcome)) => outcome,
+        Ok(Err(_)) => Err(anyhow!("provisioning crashed")),
+        Err(_) => Err(anyhow!(
+            "provisioning ran out of time; deploying again carries on from where it stopped"
+        )),
+    };
+    let reason = outcome.as_ref().err().map(|error| {
+        let fix = error.downcast_ref::<Problem>().and_then(|problem| problem.fix.as_deref());
+        format!("{error:#} {}", fix.unwrap_or_default())
+    });
+    reason.iter().for_each(|reason| tracing::error!(error = reason, "provisioning failed"));
+    let answer = json!({
+        "Status": if outcome.is_ok() { "SUCCESS" } else { "FAILED" },
+        // The whole answer may be at most 4 KB.
+        "Reason": consort_domain::text::head(reason.as_deref().unwrap_or("Done"), 1_000),
+        // A new id would make CloudFormation send a Delete for the old one, which empties the site.
+        "PhysicalResourceId": request["PhysicalResourceId"].as_str().unwrap_or("consort"),
+        "StackId": request["StackId"],
+        "RequestId": request["RequestId"],
+        "LogicalResourceId": request["LogicalResourceId"],
+    });
+    respond(
+        request["ResponseURL"].as_str().context("the request has no ResponseURL")?,
+        answer.to_string(),
+    )
+    .await
+}
+
+async fn provision(host: &Result<Host>, request: &Value) -> Result<()> {
+    let site = request["ResourceProperties"]["SiteBucket"]
+        .as_str()
+        .context("the resource has no SiteBucket")?
+        .to_owned();
+    // A stack whose settings are wrong must still be able to go.
+    if request["RequestType"] == "Delete" {
+        return Bucket::new(&aws_config::load_from_env().await, site).empty().await;
+    }
+    let host = host.as_ref().map_err(|error| {
+        error
+            .downcast_ref::<Problem>()
+            .map_or_else(|| anyhow!("{error:#}"), |problem| problem.clone().into())
+    })?;
+    check_keys(request)?;
+    let app = &host.app;
+    let (space, index) = (app.models.space(), app.library.index.as_deref());
+    let vectors = space.as_deref().zip(app.models.embedder().and_then(|model| model.dimensions()));
+    // The endpoint or the embedding model may be new even where the format is not.
+    for tried in 1..=INDEX_TRIES {
+        match index.context("there is no search index")?.prepare(vectors).await {
+            Ok(()) => break,
+            Err(error) if tried == INDEX_TRIES => return Err(error),
+            Err(error) => {
+                tracing::warn!(error = format!("{error:#}"), "the search index is not ready")
+            }
+        }
+        tokio::time::sleep(Duration::from_secs(10)).await;
+    }
+    consort_migrations::apply(
+        &Target { store: &app.store, index, vectors },
+        consort_migrations::ALL,
+    )
+    .await?;
+    // The page goes last, so it never names a file that is not there yet. Old files stay for open tabs.
+    let (site, mut assets) = (Bucket::new(&host.config, site), consort_site::assets());
+    assets.sort_by_key(|asset| asset.path == "index.html");
+    for asset in assets {
+        site.put_asset(asset).await?;
+    }
+    Ok(())
+}
+
+/// Fails the deployment, and not its first question, where a named provider has no key.
+/// This function may not read the keys, so the template says which were given.
+fn check_keys(request: &Value) -> Result<(), Problem> {
+    let given = request["ResourceProperties"]["KeysGiven"].as_array().into_iter().flatten();
+    let setting = |name: &str| {
+        given.clone().any(|key| key == name).then(String::new).or_else(|| variable(name))
+    };
+    let checked = ModelSettings::read(&setting, ("bedrock", "bedrock"))?.check();
+    let checked = checked
+        .and_then(|()| consort_tools::WebSearch::read(&setting)?.map_or(Ok(()), |web| web.check()));
+    checked.map_err(|problem| problem.fix("Give its key in the stack's parameters."))
+}
+
+async fn respond(url: &str, answer: String) -> Result<()> {
+    let client = consort_tools::http::client().timeout(Duration::from_secs(5)).build()?;
+    let mut tried = 0;
+    loop {
+        // The address is signed for a request with no content type.
+        let sent = client
+            .put(url)
+            .body(answer.clone())
+            .send()
+            .await
+            .and_then(reqwest::Response::error_for_status);
+        tried += 1;
+        match sent {
+            Err(_) if tried < 4 => tokio::time::sleep(Duration::from_secs(1)).await,
+            sent => return Ok(sent.map(drop).map_err(reqwest::Error::without_url)?),
+        }
+    }
+}

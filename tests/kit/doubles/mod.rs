@@ -1,0 +1,243 @@
+//! Doubles of the model providers and search services, on one loopback port.
+//!
+//! Each refuses what the real service would, and a refusal fails the test.
+
+pub mod anthropic;
+pub mod bedrock;
+pub mod openai;
+mod rules;
+pub mod script;
+mod search;
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
+use std::time::Instant;
+
+use axum::Router;
+use axum::body::Body;
+use axum::extract::DefaultBodyLimit;
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
+use axum::serve::ListenerExt;
+use futures::StreamExt;
+use tokio::net::TcpListener;
+
+pub use self::rules::Prompt;
+use self::script::{Gate, Script, Step, Who, refuse, say};
+use super::{Value, eventually};
+
+type Scripter = Box<dyn FnMut(&Seen) -> Script + Send>;
+
+#[derive(Clone)]
+pub struct Doubles {
+    pub url: String,
+    state: Arc<Mutex<State>>,
+}
+
+#[derive(Default)]
+struct State {
+    scripts: HashMap<Who, Scripter>,
+    seen: Vec<Seen>,
+    violations: Vec<String>,
+    embedded: Vec<String>,
+    embedding_status: Option<u16>,
+    embedding_gate: Option<Gate>,
+    web: search::Web,
+}
+
+/// A request that a model was sent.
+#[derive(Clone)]
+pub struct Seen {
+    pub who: Who,
+    pub prompt: Prompt,
+    pub body: Value,
+    pub at: Instant,
+    /// Opens when the connection closes or the reply ends.
+    pub closed: Gate,
+}
+
+/// How one provider writes a reply.
+pub trait Wire: Send + 'static {
+    const CONTENT_TYPE: &'static str = "text/event-stream";
+    fn refusal(status: u16, message: &str) -> (Vec<(&'static str, &'static str)>, Value);
+    fn start(&mut self) -> Vec<u8>;
+    fn step(&mut self, step: &Step) -> Vec<u8>;
+}
+
+impl Doubles {
+    pub fn detached() -> Self {
+        Self { url: String::new(), state: Arc::default() }
+    }
+
+    pub async fn start() -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let doubles =
+            Self { url: format!("http://{}", listener.local_addr().unwrap()), ..Self::detached() };
+        tokio::spawn(doubles.clone().serve(listener));
+        doubles
+    }
+
+    /// The doubles that a deployed stack was pointed at, emptied for a new test.
+    pub fn shared(port: u16) -> Self {
+        static SHARED: OnceLock<Doubles> = OnceLock::new();
+        let doubles = SHARED.get_or_init(|| {
+            let doubles = Self { url: format!("http://127.0.0.1:{port}"), ..Self::detached() };
+            let (serving, listener) =
+                (doubles.clone(), std::net::TcpListener::bind(("127.0.0.1", port)).unwrap());
+            listener.set_nonblocking(true).unwrap();
+            let serve =
+                async move { serving.serve(TcpListener::from_std(listener).unwrap()).await };
+            std::thread::spawn(|| tokio::runtime::Runtime::new().unwrap().block_on(serve));
+            doubles
+        });
+        *doubles.state() = State::default();
+        doubles.clone()
+    }
+
+    pub fn router(&self) -> Router {
+        let routes = [bedrock::routes(), openai::routes(), anthropic::routes(), search::routes()];
+        routes
+            .into_iter()
+            .fold(Router::new(), Router::merge)
+            .layer(DefaultBodyLimit::max(32 << 20))
+            .with_state(self.clone())
+    }
+
+    async fn serve(self, listener: TcpListener) {
+        axum::serve(listener.tap_io(|socket| socket.set_nodelay(true).unwrap()), self.router())
+            .await
+            .unwrap();
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+    }
+
+    /// What `who` is answered, call by call. The last reply repeats.
+    pub fn script(&self, who: Who, replies: impl IntoIterator<Item = Script>) {
+        let mut replies: Vec<Script> = replies.into_iter().collect();
+        self.script_with(who, move |_| {
+            if replies.len() > 1 { replies.remove(0) } else { replies[0].clone() }
+        });
+    }
+
+    pub fn script_with(&self, who: Who, reply: impl FnMut(&Seen) -> Script + Send + 'static) {
+        self.state().scripts.insert(who, Box::new(reply));
+    }
+
+    pub fn calls(&self, who: Who) -> Vec<Seen> {
+        self.state().seen.iter().filter(|seen| seen.who == who).cloned().collect()
+    }
+
+    /// The `nth` call by `who`, from 0, once it has been made.
+    pub async fn call(&self, who: Who, nth: usize) -> Seen {
+        eventually("a model call", async || self.calls(who).into_iter().nth(nth)).await
+    }
+
+    /// Who made each call that a user waits on, in order.
+    pub fn callers(&self) -> Vec<Who> {
+        self.state().seen.iter().map(|seen| seen.who).filter(|who| !who.is_background()).collect()
+    }
+
+    pub fn embedded(&self) -> Vec<String> {
+        self.state().embedded.clone()
+    }
+
+    pub fn refuse_embeddings(&self, status: Option<u16>) {
+        self.state().embedding_status = status;
+    }
+
+    pub fn hold_embeddings(&self, gate: &Gate) {
+        self.state().embedding_gate = Some(gate.clone());
+    }
+
+    pub fn violations(&self) -> Vec<String> {
+        self.state().violations.clone()
+    }
+
+    fn violated(&self, rule: &str) -> Script {
+        self.state().violations.push(rule.to_owned());
+        refuse(400, rule)
+    }
+
+    /// Answers a request that has been read as `prompt`, or that broke a rule.
+    fn reply<W: Wire>(&self, mut wire: W, prompt: Result<Prompt, String>, body: Value) -> Response {
+        let closed = Gate::default();
+        let script = match prompt.and_then(|prompt| Ok((Who::of(&prompt.system)?, prompt))) {
+            Err(rule) => self.violated(&rule),
+            Ok((who, prompt)) => {
+                let seen = Seen { who, prompt, body, at: Instant::now(), closed: closed.clone() };
+                self.state().seen.push(seen.clone());
+                let scripted = self.state().scripts.get_mut(&who).map(|reply| reply(&seen));
+                scripted
+                    .or_else(|| who.usual_reply().map(say))
+                    .unwrap_or_else(|| self.violated(&format!("{who:?} was not expected")))
+            }
+        };
+        if let Some(Step::Refuse { status, message, retry_after }) = script.steps.first() {
+            return refusal::<W>(*status, message, *retry_after);
+        }
+        let (guard, bytewise) = (closed.opens_on_drop(), script.bytewise);
+        let start = futures::stream::iter([wire.start()]);
+        let steps = futures::stream::iter(script.finished()).then(move |step| {
+            let (_guard, bytes) = (&guard, wire.step(&step));
+            async move { step.wait().await.then_some(bytes).unwrap_or_default() }
+        });
+        let chunks = start.chain(steps).flat_map(move |bytes| {
+            let size = if bytewise { 1 } else { usize::MAX };
+            futures::stream::iter(
+                bytes
+                    .chunks(size)
+                    .map(|chunk| Ok::<_, std::io::Error>(chunk.to_vec()))
+                    .collect::<Vec<_>>(),
+            )
+        });
+        ([("content-type", W::CONTENT_TYPE)], Body::from_stream(chunks)).into_response()
+    }
+
+    /// Vectors that are near where texts share words, counting a few synonyms as one word.
+    async fn embed(&self, text: &str, dimensions: usize) -> Result<Vec<f32>, u16> {
+        let gate = self.state().embedding_gate.clone();
+        futures::future::OptionFuture::from(gate.as_ref().map(Gate::opened)).await;
+        self.state().embedding_status.map_or(Ok(()), Err)?;
+        self.state().embedded.push(text.to_owned());
+        let mut vector = vec![0.0; dimensions];
+        vector[0] = 0.1;
+        for word in
+            text.to_lowercase().split(|c: char| !c.is_alphanumeric()).filter(|word| word.len() > 2)
+        {
+            let word = match word {
+                "automobile" => "car",
+                "physician" => "doctor",
+                other => other,
+            };
+            vector[consort_domain::text::fingerprint(word) as usize % dimensions] += 1.0;
+        }
+        Ok(vector)
+    }
+}
+
+fn refusal<W: Wire>(status: u16, message: &str, retry_after: Option<u64>) -> Response {
+    let (headers, body) = W::refusal(status, message);
+    let wait = retry_after.map(|seconds| [("retry-after", seconds.to_string())]);
+    (
+        StatusCode::from_u16(status).unwrap(),
+        wait,
+        axum::response::AppendHeaders(headers),
+        axum::Json(body),
+    )
+        .into_response()
+}
+
+/// `text` in the small pieces that tool arguments arrive in.
+fn fragments(text: &str) -> impl Iterator<Item = &str> {
+    consort_domain::text::pieces(text, 24)
+}
+
+fn list(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+fn string(value: &Value) -> String {
+    value.as_str().unwrap_or_default().to_owned()
+}

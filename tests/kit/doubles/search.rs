@@ -1,0 +1,105 @@
+//! Wikipedia and Tavily, over the pages that a test has put on the web.
+
+use std::collections::HashMap;
+
+use axum::extract::{Query, State};
+use axum::http::{HeaderMap, StatusCode};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{get, post};
+use axum::{Json, Router};
+use serde_json::{Value, json};
+
+use super::script::Gate;
+use super::{Doubles, string};
+
+#[derive(Default)]
+pub(super) struct Web {
+    pages: Vec<(String, String)>,
+    queries: Vec<String>,
+    status: Option<u16>,
+    gate: Option<Gate>,
+}
+
+impl Doubles {
+    /// A page that any query with a word of its title finds.
+    pub fn page(&self, title: &str, text: &str) {
+        self.state().web.pages.push((title.to_owned(), text.to_owned()));
+    }
+
+    pub fn queries(&self) -> Vec<String> {
+        self.state().web.queries.clone()
+    }
+
+    pub fn refuse_searches(&self, status: u16) {
+        self.state().web.status = Some(status);
+    }
+
+    pub fn hold_searches(&self, gate: &Gate) {
+        self.state().web.gate = Some(gate.clone());
+    }
+
+    /// Each matching page's title, address and text.
+    async fn find(&self, query: String) -> Result<Vec<[String; 3]>, StatusCode> {
+        self.state().web.queries.push(query.clone());
+        let gate = self.state().web.gate.clone();
+        futures::future::OptionFuture::from(gate.as_ref().map(Gate::opened)).await;
+        let web = &self.state().web;
+        web.status.map_or(Ok(()), |status| Err(StatusCode::from_u16(status).unwrap()))?;
+        let matches = |title: &str| {
+            title.to_lowercase().split(' ').any(|word| query.to_lowercase().contains(word))
+        };
+        let page = |(title, text): &(String, String)| {
+            [title.clone(), format!("{}/wiki/{}", self.url, title.replace(' ', "_")), text.clone()]
+        };
+        Ok(web.pages.iter().filter(|(title, _)| matches(title)).map(page).collect())
+    }
+}
+
+pub fn routes() -> Router<Doubles> {
+    Router::new().route("/search/w/api.php", get(wikipedia)).route("/search/search", post(tavily))
+}
+
+async fn wikipedia(
+    doubles: State<Doubles>,
+    headers: HeaderMap,
+    Query(query): Query<HashMap<String, String>>,
+) -> Result<Response, StatusCode> {
+    if !headers.get("user-agent").is_some_and(|agent| agent.as_bytes().starts_with(b"Consort/")) {
+        doubles.violated("Wikipedia needs a User-Agent");
+    }
+    if query["generator"] != "search"
+        || query["formatversion"] != "2"
+        || !query.contains_key("exintro")
+    {
+        doubles.violated("several extracts come only with exintro");
+    }
+    let pages = doubles.find(query["gsrsearch"].clone()).await?.into_iter().zip(1..);
+    // Pages come in no useful order, and the key is absent when there are none.
+    let mut pages: Vec<Value> = pages.map(|([title, url, text], index)| json!({"title": title, "fullurl": url, "extract": text, "index": index})).collect();
+    pages.reverse();
+    Ok(Json(if pages.is_empty() {
+        json!({"batchcomplete": true})
+    } else {
+        json!({"query": {"pages": pages}})
+    })
+    .into_response())
+}
+
+async fn tavily(
+    doubles: State<Doubles>,
+    headers: HeaderMap,
+    Json(body): Json<Value>,
+) -> Result<Response, StatusCode> {
+    let query = string(&body["query"]);
+    if headers.get("authorization").is_none_or(|key| key != "Bearer test-key")
+        || query.chars().count() > 400
+        || body["max_results"].as_u64() > Some(20)
+    {
+        doubles
+            .violated("Tavily needs its key, a query under 400 characters, and at most 20 results");
+    }
+    let results = doubles.find(query).await?.into_iter().map(
+        |[title, url, text]| json!({"title": title, "url": url, "content": text, "score": 0.9}),
+    );
+    Ok(Json(json!({"results": results.collect::<Value>()})).into_response())
+}

@@ -1,0 +1,185 @@
+//! The host under test: a `consort serve` of the test's own, or the stack at `CONSORT_TEST_URL`.
+
+use std::process::Stdio;
+
+use tempfile::TempDir;
+use tokio::io::{AsyncBufReadExt, BufReader};
+use tokio::process::{Child, Command};
+use tokio::sync::{Mutex, MutexGuard};
+
+use super::doubles::Doubles;
+use super::{User, Value, json, patiently, text};
+
+const ADMIN_TOKEN: &str = "the-admin-token";
+
+/// The stack has one configuration and one address for its doubles, so its tests take turns.
+static STACK: Mutex<()> = Mutex::const_new(());
+
+pub fn stack_url() -> Option<String> {
+    std::env::var("CONSORT_TEST_URL").ok()
+}
+
+pub struct World {
+    pub url: String,
+    pub doubles: Doubles,
+    pub admin: User,
+    pub local: Option<LocalHost>,
+    _turn: Option<MutexGuard<'static, ()>>,
+}
+
+pub struct LocalHost {
+    pub folder: TempDir,
+    settings: Vec<(String, String)>,
+    child: Option<Child>,
+}
+
+impl World {
+    /// Whichever host the suite is aimed at, with Bedrock as its model.
+    pub async fn start() -> Self {
+        let Some(url) = stack_url() else { return Self::local(&[]).await };
+        let turn = STACK.lock().await;
+        let admin = User::new(&url, &std::env::var("CONSORT_TEST_ADMIN_TOKEN").unwrap());
+        let doubles =
+            Doubles::shared(std::env::var("CONSORT_TEST_DOUBLES_PORT").unwrap().parse().unwrap());
+        let world = Self { url, doubles, admin, local: None, _turn: Some(turn) };
+        let set = world.admin.get("/api/admin/config").await.ok();
+        world
+            .configure(
+                set["config"]
+                    .as_object()
+                    .unwrap()
+                    .keys()
+                    .map(|name| (name.clone(), Value::Null))
+                    .collect(),
+            )
+            .await;
+        world
+    }
+
+    /// `settings` override the variables that aim the host at its doubles. An empty one is unset.
+    pub async fn local(settings: &[(&str, &str)]) -> Self {
+        let doubles = Doubles::start().await;
+        let at = |path: &str| format!("{}{path}", doubles.url);
+        let usual = [
+            ("AWS_ENDPOINT_URL", at("")),
+            ("OPENAI_BASE_URL", at("/openai/v1")),
+            ("OPENROUTER_BASE_URL", at("/openrouter/v1")),
+            ("OLLAMA_BASE_URL", at("/ollama/v1")),
+            ("ANTHROPIC_BASE_URL", at("/anthropic")),
+            ("CONSORT_WEB_SEARCH_URL", at("/search")),
+            ("HF_ENDPOINT", at("/hub")),
+        ];
+        let fixed = [
+            ("AWS_EC2_METADATA_DISABLED", "true"),
+            ("AWS_ACCESS_KEY_ID", "test"),
+            ("AWS_SECRET_ACCESS_KEY", "test"),
+            ("AWS_REGION", "us-east-1"),
+            ("OPENAI_API_KEY", "test-key"),
+            ("OPENROUTER_API_KEY", "test-key"),
+            ("ANTHROPIC_API_KEY", "test-key"),
+            ("CONSORT_MODEL", "bedrock"),
+            ("CONSORT_EMBEDDING_MODEL", "bedrock"),
+            ("CONSORT_ADMIN_TOKEN", ADMIN_TOKEN),
+        ];
+        let settings = usual
+            .into_iter()
+            .chain(fixed.iter().chain(settings).map(|(name, value)| (*name, value.to_string())));
+        let settings = settings.map(|(name, value)| (name.to_owned(), value)).collect();
+        let mut local = LocalHost { folder: TempDir::new().unwrap(), settings, child: None };
+        let url = local.run("0").await;
+        Self { admin: User::new(&url, ADMIN_TOKEN), url, doubles, local: Some(local), _turn: None }
+    }
+
+    /// A user that no other test knows.
+    pub async fn user(&self) -> User {
+        let key = self.admin.post("/api/admin/keys", json!({"name": "test"})).await.ok();
+        User::new(&self.url, text(&key["apiKey"]))
+    }
+
+    pub async fn configure(&self, patch: Value) {
+        self.admin.patch("/api/admin/config", patch).await.ok();
+    }
+
+    /// Gives every role one model.
+    pub async fn use_model(&self, model: &str) {
+        let roles = ["orchestrator", "code", "summarizer", "research", "rag", "memory", "title"];
+        self.configure(json!({"models": roles.iter().map(|role| (role.to_string(), json!(model))).collect::<Value>()})).await;
+    }
+
+    /// Kills the process that runs `function`, with no warning. The local host is then started again.
+    pub async fn kill(&mut self, function: &str) {
+        match &mut self.local {
+            Some(local) => {
+                local.stop().await;
+                local.run(self.url.rsplit(':').next().unwrap()).await;
+            }
+            None => {
+                let killed =
+                    self.admin.post(&format!("/_control/kill/{function}"), json!({})).await.ok();
+                assert!(killed["killed"].as_u64() > Some(0), "no {function} process was running");
+            }
+        }
+    }
+}
+
+impl Drop for World {
+    fn drop(&mut self) {
+        if !std::thread::panicking() {
+            return assert_eq!(
+                self.doubles.violations(),
+                Vec::<String>::new(),
+                "a service would have refused a request"
+            );
+        }
+        eprintln!("refused by a double: {:#?}", self.doubles.violations());
+        let log = self.local.as_ref().map(LocalHost::log).unwrap_or_default();
+        log.lines()
+            .filter(|line| !line.contains(r#""level":"INFO""#))
+            .for_each(|line| eprintln!("{line:.600}"));
+    }
+}
+
+impl LocalHost {
+    /// The command that serves this host's folder, with nothing from the test's own environment.
+    pub fn command(&self, port: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_consort"));
+        command.args(["serve", "--port", port, "--data-dir"]).arg(self.folder.path().join("data"));
+        command
+            .env_clear()
+            .env("HOME", self.folder.path())
+            .envs(self.settings.clone())
+            .kill_on_drop(true);
+        command
+    }
+
+    pub async fn stop(&mut self) {
+        self.child.take().unwrap().kill().await.unwrap();
+    }
+
+    /// Gives the address from the banner.
+    async fn run(&mut self, port: &str) -> String {
+        let log = std::fs::File::options()
+            .create(true)
+            .append(true)
+            .open(self.folder.path().join("log"))
+            .unwrap();
+        let mut child = self.command(port).stdout(Stdio::piped()).stderr(log).spawn().unwrap();
+        let banner = patiently(
+            "the banner",
+            BufReader::new(child.stdout.take().unwrap()).lines().next_line(),
+        )
+        .await
+        .unwrap();
+        self.child = Some(child);
+        banner
+            .unwrap_or_else(|| panic!("the host did not start: {}", self.log()))
+            .rsplit(' ')
+            .next()
+            .unwrap()
+            .to_owned()
+    }
+
+    pub fn log(&self) -> String {
+        std::fs::read_to_string(self.folder.path().join("log")).unwrap()
+    }
+}

@@ -1,0 +1,122 @@
+//! What a model is shown of the conversation.
+
+use crate::kit::*;
+
+#[tokio::test]
+async fn the_prompt_carries_the_date_and_both_sets_of_instructions() {
+    let world = World::start().await;
+    world.configure(json!({"instructions": "Use metric units."})).await;
+    world
+        .doubles
+        .script(Who::Orchestrator, [delegate(json!([{"id": "a", "agent": "code", "input": "x"}]))]);
+    world.doubles.script(Who::Code, [say("Yes.")]);
+    let user = world.user().await;
+    assert_eq!(
+        user.patch("/api/me", json!({"instructions": "Be terse."})).await.ok()["instructions"],
+        "Be terse."
+    );
+    let turn = user.ask("Go").await;
+
+    let days = [&turn.0[0], turn.answer()]
+        .map(|event| consort_domain::time::day(event["at"].as_u64().unwrap()));
+    for who in [Who::Orchestrator, Who::Code] {
+        let system = world.doubles.calls(who).remove(0).prompt.system;
+        assert!(
+            system.contains("Use metric units.")
+                && system.contains("Be terse.")
+                && days.iter().any(|day| system.contains(day))
+        );
+    }
+}
+
+#[tokio::test]
+async fn code_just_written_is_seen_whole_even_past_the_budget() {
+    let world = World::start().await;
+    world.configure(json!({"limits": {"contextTokens": 2_000}})).await;
+    let code: String = (0..1_000).map(|line| format!("step_{line}(items[1])\n")).collect();
+    let code = format!("```python\n{code}```");
+    world
+        .doubles
+        .script(Who::Orchestrator, [delegate(json!([{"id": "a", "agent": "code", "input": "x"}]))]);
+    world.doubles.script(Who::Code, [say(&code), say("Fixed.")]);
+    let conversation = world.user().await.conversation().await;
+    conversation.ask("Write it").await.answer();
+    conversation.ask("Fix the code you just wrote").await.answer();
+    assert_has(&world.doubles.calls(Who::Code)[1].prompt.text(), &code);
+}
+
+#[tokio::test]
+async fn what_no_longer_fits_is_summarised_and_the_prompt_then_only_grows() {
+    let world = World::start().await;
+    world.configure(json!({"limits": {"contextTokens": 1_500}})).await;
+    world.doubles.script(Who::Orchestrator, [say("Yes.")]);
+    world.doubles.script(Who::Summary, [say("They spoke of herons.")]);
+    let conversation = world.user().await.conversation().await;
+    let message = |n: usize| json!({"role": if n.is_multiple_of(2) { "user" } else { "assistant" }, "content": format!("Start {n}. {} End {n}.", "word ".repeat(160))});
+    conversation.import((0..12).map(message).collect()).await;
+    let mut socket = conversation.open().await;
+    let mut ask = async |fields: Value| {
+        socket.chat(fields).await.answer();
+        world.doubles.calls(Who::Orchestrator).pop().unwrap()
+    };
+
+    let first = ask(json!({"text": "One"})).await.prompt.text();
+    assert_eq!(
+        (
+            first.matches("Start ").count(),
+            first.matches(" End ").count(),
+            first.contains("End 11.")
+        ),
+        (7, 7, true)
+    );
+    assert_has(&world.doubles.call(Who::Summary, 0).await.prompt.text(), "Start 0.");
+    let summarised =
+        |call: &doubles::Seen| call.prompt.text().starts_with("<summary>\nThey spoke of herons.");
+    let earlier = eventually("the summary", async || {
+        Some(ask(json!({"text": "Two"})).await).filter(summarised)
+    })
+    .await;
+    let later = ask(json!({"text": "Three"})).await;
+    assert!(
+        later.prompt.system == earlier.prompt.system
+            && later.prompt.messages.starts_with(&earlier.prompt.messages)
+    );
+    assert_eq!(later.prompt.cache_points, 2);
+
+    // The summary speaks of messages that this branch does not have.
+    let edited =
+        ask(json!({"text": "Instead", "editOf": conversation.messages().await[2]["id"]})).await;
+    assert!(edited.prompt.text().starts_with("Start 0."));
+}
+
+#[tokio::test]
+async fn no_imported_history_makes_a_provider_refuse() {
+    let world = World::start().await;
+    world.doubles.script(Who::Orchestrator, [say("Yes.")]);
+    let conversation = world.user().await.conversation().await;
+    let cited = json!({"role": "assistant", "content": "First [1].", "sources": [{"n": 1, "title": "t", "passage": "p"}]});
+    for provider in ["bedrock", "anthropic", "openai"] {
+        world.use_model(provider).await;
+        conversation.import(json!([cited, {"role": "assistant", "content": " "}, {"role": "user", "content": ""}, cited, {"role": "user", "content": "Unanswered"}])).await;
+        conversation.ask("Go").await.answer();
+        assert_lacks(&world.doubles.calls(Who::Orchestrator).pop().unwrap().prompt.text(), "[1]");
+    }
+}
+
+#[tokio::test]
+async fn a_model_with_a_small_window_is_sent_less() {
+    let world = World::start().await;
+    world.doubles.script_with(Who::Orchestrator, |seen| match seen.prompt.messages.len() {
+        ..=3 => say("It fits."),
+        _ => refuse(400, "Input is too long for requested model."),
+    });
+    let conversation = world.user().await.conversation().await;
+    conversation
+        .import(
+            (0..12)
+                .map(|n| json!({"role": (["user", "assistant"][n % 2]), "content": "Words."}))
+                .collect(),
+        )
+        .await;
+    assert_eq!(conversation.ask("Go").await.answer()["content"], "It fits.");
+}

@@ -1,0 +1,121 @@
+//! Promises about time, checked on the virtual clock so that no machine is too slow for them.
+
+use std::time::Duration;
+
+use consort_agents::{Envelope, Job};
+use consort_protocol::ImportedMessage;
+use consort_store::Ledger;
+use tokio::time::{Instant, sleep};
+
+use super::rig::{Rig, streamed};
+use crate::kit::*;
+
+#[tokio::test(start_paused = true)]
+async fn cancel_closes_a_silent_models_connection_within_a_second() {
+    let rig = Rig::new(1).await;
+    rig.doubles.script(Who::Orchestrator, [Script::default().hang()]);
+    let caller = rig.user().await;
+    for (nth, wait) in (0..450).step_by(90).enumerate() {
+        let chat = rig.conversation(&caller).await;
+        rig.admit(&caller, &chat, json!({"text": "Go"})).await.unwrap();
+        let call = rig.doubles.call(Who::Orchestrator, nth).await;
+        sleep(Duration::from_millis(wait)).await;
+        let asked = Instant::now();
+        assert!(rig.app.cancel(&chat).await.unwrap());
+        call.closed.opened().await;
+        assert!(asked.elapsed() < Duration::from_secs(1));
+    }
+    rig.quiet().await;
+    let tally = rig.store.tally(&Ledger::user(&caller.owner, rig.store.now())).await.unwrap();
+    assert!(
+        tally.holds.is_empty() && tally.calls >= 5,
+        "a cancelled call is still settled: {tally:?}"
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_dead_worker_is_replaced_within_about_thirty_seconds_and_its_reservation_released() {
+    for lived in [1, 6, 14, 16, 29] {
+        let rig = Rig::new(lived).await;
+        rig.doubles.script(Who::Orchestrator, [say("Half").hang(), say("Whole.")]);
+        let caller = rig.user().await;
+        let run = rig
+            .admit(&caller, &rig.conversation(&caller).await, json!({"text": "Go"}))
+            .await
+            .unwrap();
+        sleep(Duration::from_secs(lived)).await;
+        rig.services.kill_workers();
+        let died = Instant::now();
+        rig.doubles.call(Who::Orchestrator, 1).await;
+        assert!(died.elapsed() < Duration::from_secs(31));
+
+        assert_eq!(streamed(&rig.ended(&run).await), "Whole.");
+        rig.quiet().await;
+        for ledger in
+            [Ledger::user(&caller.owner, rig.store.now()), Ledger::deployment(rig.store.now())]
+        {
+            let tally = rig.store.tally(&ledger).await.unwrap();
+            assert_eq!(
+                (tally.holds.len(), tally.total.tokens),
+                (0, 2_200),
+                "only the answer and the title count"
+            );
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_finished_job_delivered_again_makes_no_second_call() {
+    let rig = Rig::new(1).await;
+    rig.doubles
+        .script(Who::Orchestrator, [delegate(json!([{"id": "a", "agent": "code", "input": "x"}]))]);
+    rig.doubles.script(Who::Code, [say("Done.")]);
+    let caller = rig.user().await;
+    let run =
+        rig.admit(&caller, &rig.conversation(&caller).await, json!({"text": "Go"})).await.unwrap();
+    rig.quiet().await;
+    let jobs = [0, 1, 2].map(|job| Job::Agent { run: run.clone(), job });
+    for job in jobs.into_iter().chain([Job::Chore { key: consort_store::ChoreKey::after(&run) }]) {
+        for dead in [false, true] {
+            rig.app
+                .handle(&Envelope { job: job.clone(), trace_id: "t".into() }, dead)
+                .await
+                .unwrap();
+        }
+    }
+    assert_eq!(
+        (rig.doubles.callers(), rig.doubles.calls(Who::Title).len()),
+        (vec![Who::Orchestrator, Who::Code], 1)
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn turn_two_thousand_makes_no_more_store_calls_than_turn_twenty() {
+    let rig = Rig::new(1).await;
+    rig.doubles.script(Who::Orchestrator, [say("Yes.")]);
+    let caller = rig.user().await;
+    // The most calls that any of the last 20 turns makes, background work included, so that each
+    // count takes in one round of summarising.
+    let most_calls = async |turns: usize| {
+        let chat = rig.conversation(&caller).await;
+        let message = |n: usize| {
+            serde_json::from_value::<ImportedMessage>(
+                json!({"role": (["user", "assistant"][n % 2]), "content": "Words."}),
+            )
+            .unwrap()
+        };
+        rig.app.import(&chat, (0..2 * (turns - 20)).map(message).collect(), "trace").await.unwrap();
+        rig.quiet().await;
+        let mut calls = Vec::new();
+        for _ in 0..20 {
+            rig.services.record().operations.clear();
+            rig.admit(&caller, &chat, json!({"text": "Go"})).await.unwrap();
+            rig.quiet().await;
+            calls.push(rig.services.record().operations.len());
+        }
+        // The first turn after an import also writes the title and reads what there is to summarise.
+        calls[1..].iter().copied().max().unwrap()
+    };
+    let (short, long) = (most_calls(20).await, most_calls(2_000).await);
+    assert!(long <= short, "{long} calls, against {short}");
+}
