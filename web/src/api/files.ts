@@ -1,0 +1,59 @@
+import { t } from "../i18n";
+import { api, authorization, Failure, type Options, refusal, request } from "./http";
+import type { Api } from "./types";
+
+/** A larger body would not fit a Lambda request once it is encoded. */
+const DIRECT_BYTES = 4_000_000;
+
+export type OnProgress = (percent: number) => void;
+
+export async function upload<Reply>(
+  path: "/documents" | "/attachments",
+  file: File,
+  onProgress: OnProgress,
+): Promise<Reply> {
+  if (file.size <= DIRECT_BYTES) {
+    return JSON.parse(await postForm(`/api${path}`, authorization(), {}, file, onProgress));
+  }
+  const { url, fields, uploadId } = await api<Api["UploadForm"]>("/uploads", {
+    method: "POST",
+    body: { filename: file.name, size: file.size },
+  });
+  await postForm(url, {}, fields, file, onProgress);
+  return api(path, { method: "POST", body: { uploadId } });
+}
+
+/** `fetch` cannot report an upload's progress. */
+function postForm(
+  url: string,
+  headers: Record<string, string>,
+  fields: Record<string, string>,
+  file: File,
+  onProgress: OnProgress,
+): Promise<string> {
+  const form = new FormData();
+  for (const [name, value] of Object.entries(fields)) form.append(name, value);
+  form.append("file", file);
+  return new Promise((resolve, reject) => {
+    const post = new XMLHttpRequest();
+    post.open("POST", url);
+    for (const [name, value] of Object.entries(headers)) post.setRequestHeader(name, value);
+    post.upload.onprogress = ({ loaded, total }) => onProgress((100 * loaded) / (total || 1));
+    post.onerror = () => reject(new Failure(t().problems.unreachable));
+    post.onload = () =>
+      post.status < 300
+        ? resolve(post.responseText)
+        : reject(refusal(post.status, post.responseText));
+    post.send(form);
+  });
+}
+
+/** Saves a response as a file. A plain link could not carry the token. */
+export async function download(path: string, filename: string, options?: Options) {
+  const link = document.createElement("a");
+  link.href = URL.createObjectURL(await (await request(path, options)).blob());
+  link.download = filename;
+  link.click();
+  // Some browsers read the blob only after the user has chosen where to save it.
+  setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
+}

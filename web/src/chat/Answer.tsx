@@ -1,0 +1,61 @@
+import type { Api } from "../api/types";
+import { t } from "../i18n";
+import { Markdown } from "../markdown/Markdown";
+import { report } from "../state/alerts";
+import { CopyButton, IconButton } from "../ui/Button";
+import { Trouble } from "../ui/Trouble";
+import type { Run } from "./run";
+import { Sources } from "./Sources";
+import { Trace } from "./Trace";
+import { type MessageProps, Variants } from "./Variants";
+
+interface Props extends MessageProps {
+  last: boolean;
+  /** The run that is writing this answer now. */
+  live?: Run;
+}
+
+export function Answer({ message, thread, last, live }: Props) {
+  const words = t().chat;
+  const { id, runId, content, sources, status, error } = message;
+  const busy = thread.busy.value;
+  const ask = (chat: Api["Chat"]) => thread.ask(chat).catch(report);
+  const unfinished = status !== "complete" && status !== "failed";
+  return (
+    <article class="answer" aria-label="Consort" aria-busy={!!live}>
+      {runId && <Trace key={runId} runId={runId} run={live ?? thread.watched.get(runId)} />}
+      <Markdown key={`${id} ${runId}`} text={content} sources={sources} streaming={!!live} />
+      {sources.length > 0 && <Sources sources={sources} />}
+      {error && status === "failed" && (
+        <Trouble
+          problem={error}
+          retry={last && !busy ? () => ask({ regenerate: id }) : undefined}
+        />
+      )}
+      {unfinished && (
+        <p class="ending">
+          {words.endings[status]}
+          {last && !busy && (
+            <button type="button" class="button" onClick={() => ask({ continue: id })}>
+              {words.continue}
+            </button>
+          )}
+        </p>
+      )}
+      <div class="actions">
+        {!live && (
+          <>
+            <Variants message={message} thread={thread} />
+            {content && <CopyButton text={content} />}
+            <IconButton
+              icon="regenerate"
+              label={words.regenerate}
+              disabled={busy}
+              onClick={() => ask({ regenerate: id })}
+            />
+          </>
+        )}
+      </div>
+    </article>
+  );
+}

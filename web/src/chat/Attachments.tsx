@@ -1,0 +1,47 @@
+import { documents, isBeingRead } from "../documents/library";
+import { t } from "../i18n";
+import { IconButton } from "../ui/Button";
+import { Icon } from "../ui/Icon";
+import type { Attached, Draft } from "./draft";
+import { Picture } from "./Picture";
+
+/** The files that will go with a draft. */
+export function Attachments({ draft }: { draft: Draft }) {
+  const { files } = draft.content.value;
+  const transfers = draft.transfers.active.value;
+  if (files.length + transfers.length === 0) return null;
+  return (
+    <div class="attachments">
+      <ul class="chips">
+        {files.map((file) => (
+          <li key={file.id} class="chip">
+            {file.kind === "image" ? <Picture id={file.id} label="" /> : <Icon name="document" />}
+            <bdi class="clipped">{file.filename}</bdi>
+            <Reading file={file} />
+            <IconButton
+              icon="close"
+              label={t().labelled(t().chat.remove, file.filename)}
+              onClick={() => draft.detach(file)}
+            />
+          </li>
+        ))}
+        {transfers.map((transfer) => (
+          <li key={transfer} class="chip">
+            <bdi class="clipped">{transfer.name}</bdi>
+            <progress max={100} value={transfer.percent} aria-label={t().documents.uploading} />
+          </li>
+        ))}
+      </ul>
+      {files.some(({ kind }) => kind === "document") && <p class="quiet">{t().chat.onlyThese}</p>}
+    </div>
+  );
+}
+
+function Reading({ file }: { file: Attached }) {
+  const document = documents.find(file.id);
+  if (document?.error) return <bdi class="wrong">{document.error}</bdi>;
+  if (!document || !isBeingRead(document)) return null;
+  return (
+    <progress max={100} value={document.progress} aria-label={t().documents.states.processing} />
+  );
+}

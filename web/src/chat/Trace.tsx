@@ -1,0 +1,129 @@
+import { useEffect, useMemo, useState } from "preact/hooks";
+import { api } from "../api/http";
+import type { Api } from "../api/types";
+import { t } from "../i18n";
+import { dollars, duration, facts, number } from "../i18n/format";
+import { Icon } from "../ui/Icon";
+import { Loaded, useLoad } from "../ui/Loaded";
+import { type Run, replay, type Step } from "./run";
+
+const TICK = 200;
+
+/** How an answer came about. Without `run`, the stored trace is fetched once it is opened. */
+export function Trace({ runId, run }: { runId: string; run?: Run }) {
+  const [chosen, setChosen] = useState<boolean>();
+  const eventful = run && (run.plan === "delegate" || run.notices.length > 0 || retried(run));
+  const open = chosen ?? !!eventful;
+  const live = run && !run.ended;
+  return (
+    <div class="trace">
+      <button
+        type="button"
+        class="disclosure"
+        aria-expanded={open}
+        onClick={() => setChosen(!open)}
+      >
+        <Icon name="forward" />
+        <span class={live ? "working" : undefined}>
+          {live ? t().trace.activities[run.activity] : t().trace.title}
+        </span>
+      </button>
+      {open && (run ? <Timeline run={run} /> : <StoredTimeline runId={runId} />)}
+    </div>
+  );
+}
+
+function retried({ steps }: Run): boolean {
+  return steps.some(({ status, attempt }) => status === "retrying" || attempt > 1);
+}
+
+function StoredTimeline({ runId }: { runId: string }) {
+  const loading = useLoad(
+    async () => replay((await api<Api["RunResponse"]>(`/runs/${runId}`)).run),
+    [runId],
+  );
+  return <Loaded loading={loading}>{(run) => <Timeline run={run} />}</Loaded>;
+}
+
+/** The server's time now, reckoned from the latest event, since this device's clock may be wrong. */
+function useServerTime({ latestAt, ended }: Run): number {
+  const heard = useMemo(() => performance.now(), [latestAt]);
+  const [, setTicks] = useState(0);
+  useEffect(() => {
+    const timer = ended ? 0 : setInterval(() => setTicks((ticks) => ticks + 1), TICK);
+    return () => clearInterval(timer);
+  }, [ended]);
+  return ended ? latestAt : latestAt + performance.now() - heard;
+}
+
+function Timeline({ run }: { run: Run }) {
+  const now = useServerTime(run);
+  const { usage } = run;
+  return (
+    <div class="timeline">
+      <ol>
+        {run.steps.map((step) => (
+          <Row key={step.id} step={step} run={run} now={now} />
+        ))}
+      </ol>
+      {[...new Set(run.notices)].map((notice) => (
+        <p key={notice} class="note" dir="auto">
+          {notice}
+        </p>
+      ))}
+      <p class="totals" title={t().labelled(t().trace.id, run.start.traceId)}>
+        {facts(
+          duration(now - run.startedAt),
+          usage && t().trace.calls(number(usage.calls)),
+          usage && t().trace.tokens(number(usage.inputTokens), number(usage.outputTokens)),
+          usage && dollars(usage.costUsd),
+        )}
+      </p>
+    </div>
+  );
+}
+
+function Row({ step, run, now }: { step: Step; run: Run; now: number }) {
+  const words = t().trace;
+  const position = (id: string) => number(run.steps.findIndex((other) => other.id === id) + 1);
+  const share = (time: number) => `${(100 * time) / Math.max(1, now - run.startedAt)}%`;
+  const { startedAt, endedAt = now } = step;
+  const task = run.plan === "direct" ? words.direct : step.input;
+  return (
+    <li class={`step ${step.status}`}>
+      <span class="step-number">{position(step.id)}</span>
+      <p class="step-name">
+        <strong>{words.agents[step.agent]}</strong>{" "}
+        <span class="quiet">
+          {facts(
+            words.states[step.status],
+            startedAt !== undefined && duration(endedAt - startedAt),
+            step.attempt > 1 && words.attempt(number(step.attempt)),
+            step.dependsOn.length > 0 && words.after(step.dependsOn.map(position).join(" + ")),
+          )}
+        </span>
+      </p>
+      <span class="track">
+        {startedAt !== undefined && (
+          <span
+            class="bar"
+            style={{
+              "--from": share(startedAt - run.startedAt),
+              "--length": share(endedAt - startedAt),
+            }}
+          />
+        )}
+      </span>
+      {task && (
+        <p class="step-detail" title={task}>
+          <bdi>{task}</bdi>
+        </p>
+      )}
+      {step.error && (
+        <p class="step-error">
+          <bdi>{step.error}</bdi>
+        </p>
+      )}
+    </li>
+  );
+}

@@ -1,0 +1,72 @@
+import { signal } from "@preact/signals";
+import type { Source } from "../api/types";
+import { read } from "../documents/Reader";
+import { t } from "../i18n";
+import { number } from "../i18n/format";
+import { element } from "../markdown/decorate";
+
+/** Long enough for the pointer to cross from a citation to its card. */
+const LINGER = 200;
+
+/** The source whose passage is being shown, and the citation that it is shown beside. */
+export const previewed = signal<{ source: Source; anchor: Element } | null>(null);
+let leaving = 0;
+
+export function holdPreview() {
+  clearTimeout(leaving);
+}
+
+export function endPreview() {
+  previewed.value = null;
+}
+
+export function leavePreview(event: PointerEvent) {
+  if (event.pointerType === "mouse") leaving = setTimeout(endPreview, LINGER);
+}
+
+export function pageOf({ url }: Source): URL | null {
+  return url && /^https?:/i.test(url) && URL.canParse(url) ? new URL(url) : null;
+}
+
+export function openSource(source: Source) {
+  endPreview();
+  const page = pageOf(source);
+  if (source.documentId) read({ ...source, documentId: source.documentId });
+  else if (page) open(page, "_blank", "noopener,noreferrer");
+}
+
+/** Hover or focus shows the passage and a click opens it. A finger cannot hover, so a tap shows. */
+export function actAsCitation(anchor: HTMLElement, source: Source) {
+  let touched = false;
+  const show = () => {
+    holdPreview();
+    previewed.value = { source, anchor };
+  };
+  anchor.onpointerenter = (event) => event.pointerType === "mouse" && show();
+  anchor.onpointerleave = leavePreview;
+  anchor.onpointerdown = (event) => {
+    touched = event.pointerType !== "mouse";
+  };
+  anchor.onfocus = () => anchor.matches(":focus-visible") && show();
+  anchor.onblur = () => touched || document.querySelector(".passage:hover") || endPreview();
+  anchor.onclick = () => (touched ? show() : openSource(source));
+}
+
+/** Turns each marker that has a source into a button. The others stay text. */
+export function linkCitations(root: ParentNode, sources: Source[]) {
+  const labelled = new Map(
+    sources.map((source) => [`[${source.n}]`, { source, n: number(source.n) }]),
+  );
+  for (const marker of labelled.size > 0 ? root.querySelectorAll("cite") : []) {
+    const cited = labelled.get(marker.textContent ?? "");
+    if (!cited) continue;
+    const button = element("button", {
+      type: "button",
+      className: "citation",
+      textContent: cited.n,
+      ariaLabel: t().chat.source(cited.n, cited.source.title),
+    });
+    actAsCitation(button, cited.source);
+    marker.replaceWith(button);
+  }
+}

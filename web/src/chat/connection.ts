@@ -1,0 +1,107 @@
+import { signal } from "@preact/signals";
+import { Failure, isMissing, problemOf } from "../api/http";
+import type { Problem, ServerEvent } from "../api/types";
+import { t } from "../i18n";
+import { report } from "../state/alerts";
+import { conversations, fetchConversation } from "../state/conversations";
+import { Fallback } from "./fallback";
+import { Socket } from "./socket";
+
+interface Listener {
+  receive(event: ServerEvent): void;
+  /** The last event of this run that needs no sending again. */
+  applied(runId: string): number;
+}
+
+/** Brings a conversation's events: by its socket, and over HTTP while that is down or blocked. */
+export class Connection {
+  /** Why the conversation cannot be shown. */
+  readonly problem = signal<Problem | null>(null);
+  readonly unreachable = signal(false);
+
+  private state: "opening" | "socket" | "fallback" | "closed" = "opening";
+  private socket?: Socket;
+  private readonly fallback: Fallback;
+  private choice?: { model: string | null; resolve(): void; reject(error: unknown): void };
+
+  constructor(
+    private readonly id: string,
+    private readonly listener: Listener,
+  ) {
+    this.fallback = new Fallback(id, {
+      ...listener,
+      reached: (error) => {
+        if (isMissing(error)) this.fail(error);
+        else this.unreachable.value = error !== undefined;
+      },
+    });
+    this.open();
+  }
+
+  open() {
+    this.state = "opening";
+    this.problem.value = null;
+    fetchConversation(this.id).then(
+      ({ agentPath }) => {
+        if (this.state === "closed") return;
+        this.socket = new Socket(agentPath, {
+          receive: (event) => this.receive(event),
+          changed: (open) => this.changeTo(open ? "socket" : "fallback"),
+        });
+      },
+      (error) => this.fail(error),
+    );
+  }
+
+  close() {
+    this.socket?.close();
+    this.changeTo("closed");
+  }
+
+  sync(after: number) {
+    if (this.state === "socket") this.socket?.send({ type: "sync", after });
+    else this.expectRun();
+  }
+
+  /** Nothing is pushed without a socket, so the fallback has to go and look. */
+  expectRun() {
+    if (this.state === "fallback") this.fallback.sync();
+  }
+
+  async chooseModel(model: string | null) {
+    await new Promise<void>((resolve, reject) => {
+      this.choice = { model, resolve, reject };
+      this.sendChoice();
+    }).finally(() => {
+      this.choice = undefined;
+    });
+    await fetchConversation(this.id);
+  }
+
+  private sendChoice() {
+    if (!this.choice || this.state === "opening") return;
+    const sent = this.socket?.send({ type: "configure", model: this.choice.model });
+    if (!sent) this.choice.reject(new Failure(t().problems.noSocket));
+  }
+
+  private changeTo(state: Connection["state"]) {
+    if (state === this.state) return;
+    this.state = state;
+    this.unreachable.value = false;
+    if (state === "fallback") this.fallback.sync();
+    else this.fallback.stop();
+    this.sendChoice();
+  }
+
+  private receive(event: ServerEvent) {
+    if (event.type === "configured") this.choice?.resolve();
+    else if (event.type !== "error" || event.seq) this.listener.receive(event);
+    else (this.choice?.reject ?? report)(new Failure(event));
+  }
+
+  private fail(error: unknown) {
+    if (isMissing(error)) conversations.drop(this.id);
+    this.problem.value = problemOf(error);
+    this.close();
+  }
+}

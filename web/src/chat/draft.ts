@@ -1,0 +1,141 @@
+import { computed, signal } from "@preact/signals";
+import { upload } from "../api/files";
+import { problemOf } from "../api/http";
+import type { Api, Problem } from "../api/types";
+import { addDocument, documents, isBeingRead } from "../documents/library";
+import { Transfers } from "../documents/transfers";
+import { createConversation } from "../state/conversations";
+import { conversationPath, navigate } from "../state/route";
+import { me } from "../state/session";
+import { load, save } from "../state/storage";
+import { openThread } from "./thread";
+
+const IMAGE = /^image\/(png|jpeg|gif|webp)$/;
+const WEB_SEARCH = { auto: undefined, on: true, off: false };
+
+export interface Attached {
+  id: string;
+  filename: string;
+  kind: "image" | "document";
+}
+
+interface Content {
+  text: string;
+  files: Attached[];
+  mode: Api["Mode"];
+  web: keyof typeof WEB_SEARCH;
+  /** A model that was picked before the conversation existed to be told. */
+  model: string | null;
+}
+
+const BLANK: Content = { text: "", files: [], mode: "auto", web: "auto", model: null };
+const drafts = new Map<string | undefined, Draft>();
+
+/** The draft of a conversation, or with no id, of the next new one. */
+export function draftOf(conversationId?: string): Draft {
+  const draft = drafts.get(conversationId) ?? new Draft(conversationId);
+  drafts.set(conversationId, draft);
+  return draft;
+}
+
+/** A question being written. It is kept, across reloads, until the server has taken it. */
+export class Draft {
+  readonly content = signal(BLANK);
+  readonly transfers = new Transfers();
+  readonly problem = signal<Problem | null>(null);
+  private readonly sending = signal(false);
+  readonly ready = computed(() => {
+    const { text, files } = this.content.value;
+    const unread = files.some(({ id }) => {
+      const document = documents.find(id);
+      return document && isBeingRead(document) && document.chunkCount === 0;
+    });
+    const waiting = unread || this.sending.value || this.transfers.active.value.length > 0;
+    return !waiting && (text.trim() !== "" || files.some(({ kind }) => kind === "image"));
+  });
+
+  constructor(private conversationId?: string) {
+    this.content.value = { ...BLANK, ...load(this.key(), {}) };
+  }
+
+  change(change: Partial<Content>) {
+    const content = { ...this.content.peek(), ...change };
+    this.content.value = content;
+    save(this.key(), JSON.stringify(content) === JSON.stringify(BLANK) ? null : content);
+  }
+
+  discard() {
+    this.change(BLANK);
+  }
+
+  readonly attach = (files: File[]) => {
+    this.problem.value = null;
+    for (const file of files) this.add(file).catch(this.refused);
+  };
+
+  detach(file: Attached) {
+    this.change({ files: this.content.peek().files.filter((other) => other !== file) });
+  }
+
+  async send() {
+    this.sending.value = true;
+    this.problem.value = null;
+    await this.ask().catch(this.refused);
+    this.sending.value = false;
+  }
+
+  readonly refused = (error: unknown) => {
+    this.problem.value = problemOf(error);
+  };
+
+  private async add(file: File) {
+    const kind = IMAGE.test(file.type) ? "image" : "document";
+    const { id, filename } = await this.transfers.track<Pick<Attached, "id" | "filename">>(
+      file,
+      kind === "document"
+        ? addDocument
+        : async (...sent) =>
+            (await upload<Api["AttachmentResponse"]>("/attachments", ...sent)).attachment,
+    );
+    this.change({ files: [...this.content.peek().files, { id, filename, kind }] });
+  }
+
+  private async ask() {
+    const { text, files, mode, web, model } = this.content.peek();
+    const thread = openThread(this.conversationId ?? (await this.startConversation()));
+    if (model) {
+      this.change({ model: null });
+      await thread.connection.chooseModel(model);
+    }
+    const ids = (wanted: Attached["kind"]) =>
+      files.filter(({ kind }) => kind === wanted).map(({ id }) => id);
+    await thread.ask({
+      text,
+      mode,
+      webSearch: WEB_SEARCH[web],
+      attachments: ids("image"),
+      documentIds: ids("document"),
+    });
+    // Whatever was added while the question was on its way begins the next one.
+    const now = this.content.peek();
+    this.change({
+      text: now.text.startsWith(text) ? now.text.slice(text.length) : now.text,
+      files: now.files.filter((file) => !files.includes(file)),
+    });
+  }
+
+  private async startConversation(): Promise<string> {
+    const { id } = await createConversation();
+    save(this.key(), null);
+    drafts.delete(undefined);
+    drafts.set(id, this);
+    this.conversationId = id;
+    this.change({});
+    navigate(conversationPath(id));
+    return id;
+  }
+
+  private key(): string {
+    return `draft.${me.peek()?.userId}.${this.conversationId ?? "new"}`;
+  }
+}

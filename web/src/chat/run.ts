@@ -1,0 +1,120 @@
+import type { Api, EventOf, ServerEvent } from "../api/types";
+
+export interface Step {
+  id: string;
+  agent: Api["Agent"];
+  input: string;
+  dependsOn: string[];
+  status: Api["TaskStatus"];
+  attempt: number;
+  /** The latest failure, which is kept after a retry succeeds. */
+  error?: string | null;
+  startedAt?: number;
+  endedAt?: number;
+}
+
+/** What a run's events add up to. The live trace and the stored one are both this. */
+export interface Run {
+  id: string;
+  start: EventOf<"run_started">;
+  startedAt: number;
+  /** The time of the latest event, by the server's clock. */
+  latestAt: number;
+  ended: boolean;
+  activity: Api["Activity"];
+  text: string;
+  steps: Step[];
+  plan?: Api["PlanMode"];
+  notices: string[];
+  usage?: Api["Usage"];
+}
+
+const ORCHESTRATOR = "orchestrator";
+
+export function begin(start: EventOf<"run_started">): Run {
+  const at = start.at ?? 0;
+  // The orchestrator has events only when in trouble, yet every run waits on it first.
+  const routing: Step = {
+    ...waiting(ORCHESTRATOR, ORCHESTRATOR),
+    status: "running",
+    startedAt: at,
+  };
+  return {
+    id: start.runId ?? "",
+    start,
+    startedAt: at,
+    latestAt: at,
+    ended: false,
+    activity: "thinking",
+    text: "",
+    steps: [routing],
+    notices: [],
+  };
+}
+
+export function advance(before: Run, event: ServerEvent): Run {
+  const run = { ...before, latestAt: Math.max(before.latestAt, event.at ?? 0) };
+  switch (event.type) {
+    case "status":
+      return { ...run, activity: event.status };
+    case "token":
+      return { ...run, activity: "writing", text: run.text + event.text };
+    case "reset":
+      return { ...run, text: "" };
+    case "notice":
+      return { ...run, notices: [...run.notices, event.message] };
+    case "plan": {
+      const routed = settle(run, "completed").map((step) => ({ ...step, input: event.rationale }));
+      const planned = event.subtasks.map((task) => ({ ...waiting(task.id, task.agent), ...task }));
+      return { ...run, plan: event.mode, steps: [...routed, ...planned] };
+    }
+    case "subtask":
+      return { ...run, steps: update(run, event) };
+    case "final": {
+      const steps = settle(run, event.status === "cancelled" ? "cancelled" : "completed");
+      return { ...run, ended: true, steps, usage: event.usage };
+    }
+    case "error":
+      return { ...run, ended: true, steps: settle(run, "failed") };
+    default:
+      return run;
+  }
+}
+
+export function replay({ events, usage }: Api["RunTrace"]): Run | null {
+  const [start, ...rest] = events;
+  return start?.type === "run_started" ? { ...rest.reduce(advance, begin(start)), usage } : null;
+}
+
+function waiting(id: string, agent: Api["Agent"]): Step {
+  return { id, agent, input: "", dependsOn: [], status: "queued", attempt: 0 };
+}
+
+function isOver(status: Api["TaskStatus"]): boolean {
+  return status !== "queued" && status !== "running" && status !== "retrying";
+}
+
+function settle({ steps, latestAt }: Run, status: Api["TaskStatus"]): Step[] {
+  return steps.map((step) => (isOver(step.status) ? step : { ...step, status, endedAt: latestAt }));
+}
+
+function update({ steps, latestAt }: Run, event: EventOf<"subtask">): Step[] {
+  const { taskId, agent, status, attempt } = event;
+  const known = steps.find(({ id }) => id === taskId);
+  const step = known ?? { ...waiting(taskId, agent), dependsOn: looseEnds(steps) };
+  const next: Step = {
+    ...step,
+    status,
+    attempt,
+    error: event.error ?? step.error,
+    startedAt: step.startedAt ?? (status === "running" ? latestAt : undefined),
+    endedAt: isOver(status) ? latestAt : undefined,
+  };
+  return known ? steps.map((other) => (other === known ? next : other)) : [...steps, next];
+}
+
+/** No plan lists the summarizer. It waits for the subtasks that nothing else waits for. */
+function looseEnds(steps: Step[]): string[] {
+  const awaited = new Set([ORCHESTRATOR, ...steps.flatMap(({ dependsOn }) => dependsOn)]);
+  return steps.map(({ id }) => id).filter((id) => !awaited.has(id));
+}

@@ -1,0 +1,38 @@
+import type { Source } from "../api/types";
+import { language, t } from ".";
+
+export function number(value: number, options?: Intl.NumberFormatOptions): string {
+  return value.toLocaleString(language.value, options);
+}
+
+export function dollars(value: number): string {
+  const maximumFractionDigits = value < 1 ? 4 : 2;
+  return number(value, { style: "currency", currency: "USD", maximumFractionDigits });
+}
+
+export function duration(milliseconds: number): string {
+  const maximumFractionDigits = milliseconds < 1_000 ? 2 : 1;
+  return t().seconds(number(milliseconds / 1_000, { maximumFractionDigits }));
+}
+
+export function size(bytes: number): string {
+  const [unit, value] = bytes < 1e6 ? ["kilobyte", bytes / 1e3] : ["megabyte", bytes / 1e6];
+  return number(value, { style: "unit", unit, maximumSignificantDigits: 2 });
+}
+
+export function date(at: number): string {
+  return new Date(at).toLocaleDateString(language.value, { dateStyle: "medium" });
+}
+
+export function time(at: number): string {
+  return new Date(at).toLocaleTimeString(language.value, { timeStyle: "short" });
+}
+
+/** Joins short facts, each isolated so that mixed directions do not reorder them. */
+export function facts(...parts: (string | false | 0 | null | undefined)[]): string {
+  return parts.flatMap((part) => (part ? `\u2068${part}\u2069` : [])).join(t().separator);
+}
+
+export function place(location: Source["location"]): string {
+  return facts(location?.heading, location?.line && t().documents.line(number(location.line)));
+}

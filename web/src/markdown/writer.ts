@@ -1,0 +1,114 @@
+import type { Token } from "marked";
+import { decorate } from "./decorate";
+import { lex, toNodes } from "./parse";
+
+/** Characters parsed in one frame. */
+const SLICE = 4_000;
+/** Text that has arrived is let out over a few frames, but is never further behind than this. */
+const MOST_HELD = 300;
+const LINK_DEFINITION = /^ {0,3}\[[^\]\n]+\]: /m;
+
+/**
+ * Writes Markdown into an element as it grows. Blocks that can no longer change are parsed once and
+ * left alone, so a frame's work does not depend on the length of the answer.
+ */
+export class Writer {
+  private text = "";
+  private streaming = false;
+  private shown = 0;
+  /** The start of the text, whose nodes are final. */
+  private settled = "";
+  private open: ChildNode[] = [];
+  private frame = 0;
+  private readonly unseenCode = new IntersectionObserver((entries) => this.colour(entries));
+
+  constructor(
+    private readonly root: HTMLElement,
+    private readonly onNodes: (nodes: ParentNode) => void,
+  ) {}
+
+  write(text: string, streaming: boolean) {
+    this.text = text.replace(/\r\n?/g, "\n");
+    this.streaming = streaming;
+    if (!this.text.startsWith(this.settled) || this.needsWhole()) {
+      this.root.replaceChildren();
+      this.settled = "";
+    }
+    if (!streaming) this.stop();
+    if (!this.frame) this.step();
+  }
+
+  close() {
+    this.stop();
+    this.unseenCode.disconnect();
+  }
+
+  private stop() {
+    cancelAnimationFrame(this.frame);
+    this.frame = 0;
+  }
+
+  /** A definition can change a link anywhere before it. */
+  private needsWhole(): boolean {
+    return !this.streaming && LINK_DEFINITION.test(this.text);
+  }
+
+  private step() {
+    const { length } = this.text;
+    const held = this.streaming ? Math.min((length - this.shown) * 0.75, MOST_HELD) : 0;
+    this.shown = Math.max(this.settled.length, length - Math.max(0, Math.floor(held)));
+    // Half of a surrogate pair would show as a broken character.
+    if (/[\ud800-\udbff]/.test(this.text.charAt(this.shown - 1))) this.shown++;
+    const caughtUp = this.draw(this.text.slice(this.settled.length, this.shown));
+    this.frame = caughtUp && this.shown >= length ? 0 : requestAnimationFrame(() => this.step());
+  }
+
+  /** Draws a slice of `rest`, and says whether that was all of it. */
+  private draw(rest: string): boolean {
+    for (const node of this.open.splice(0)) node.remove();
+    for (let reach = this.needsWhole() ? rest.length : SLICE; ; reach *= 2) {
+      const slice = rest.slice(0, reach);
+      const all = reach >= rest.length;
+      const blocks = lex(slice);
+      const open = all && !this.streaming ? [] : blocks.splice(firstOpen(blocks, slice));
+      if (!all && blocks.length === 0) continue;
+      if (blocks.length > 0) {
+        this.settled += slice.slice(0, slice.length - source(open).length);
+        this.append(blocks, true);
+      }
+      if (all) this.open = this.append(open, false);
+      return all;
+    }
+  }
+
+  private append(blocks: Token[], final: boolean): ChildNode[] {
+    if (blocks.length === 0) return [];
+    const nodes = toNodes(blocks);
+    decorate(nodes);
+    this.onNodes(nodes);
+    for (const code of final ? nodes.querySelectorAll("pre code[class]") : []) {
+      this.unseenCode.observe(code);
+    }
+    const added = [...nodes.childNodes];
+    this.root.append(nodes);
+    return added;
+  }
+
+  private colour(entries: IntersectionObserverEntry[]) {
+    for (const { target } of entries.filter((entry) => entry.isIntersecting)) {
+      this.unseenCode.unobserve(target);
+      // Plain code is still readable if the highlighter cannot be fetched.
+      import("./highlight").then(({ highlight }) => highlight(target)).catch(() => {});
+    }
+  }
+}
+
+function source(blocks: Token[]): string {
+  return blocks.map(({ raw }) => raw).join("");
+}
+
+/** The last two blocks stay open: a lone `2` is a paragraph until its `.` joins it to a list. */
+function firstOpen(blocks: Token[], slice: string): number {
+  const at = blocks.flatMap(({ type }, index) => (type === "space" ? [] : index)).at(-2) ?? 0;
+  return slice.endsWith(source(blocks.slice(at))) ? at : 0;
+}

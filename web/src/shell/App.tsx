@@ -1,0 +1,46 @@
+import { lapsed } from "../api/http";
+import { t } from "../i18n";
+import { SignIn } from "../screens/SignIn";
+import { alerts, dismiss } from "../state/alerts";
+import { me, startSession } from "../state/session";
+import { IconButton } from "../ui/Button";
+import { Confirm } from "../ui/Confirm";
+import { Loaded, useLoad } from "../ui/Loaded";
+import { Trouble } from "../ui/Trouble";
+import { Brand } from "./Brand";
+import { Shell } from "./Shell";
+
+export function App() {
+  const starting = useLoad(() => startSession().then(() => true), []);
+  if (!starting.value) {
+    return (
+      <main class="gate">
+        <h1>
+          <Brand />
+        </h1>
+        <Loaded loading={starting}>{() => null}</Loaded>
+      </main>
+    );
+  }
+  return (
+    <>
+      {me.value && !lapsed.value ? <Shell /> : <SignIn />}
+      <Confirm />
+      <Alerts />
+    </>
+  );
+}
+
+function Alerts() {
+  if (alerts.value.length === 0) return null;
+  return (
+    // As a popover it is drawn over an open dialog, where the failed action may have begun.
+    <div class="alerts" popover="manual" ref={(box) => queueMicrotask(() => box?.showPopover())}>
+      {alerts.value.map((problem) => (
+        <Trouble key={problem.message} problem={problem}>
+          <IconButton icon="close" label={t().dismiss} onClick={() => dismiss(problem)} />
+        </Trouble>
+      ))}
+    </div>
+  );
+}

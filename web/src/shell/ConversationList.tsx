@@ -1,0 +1,115 @@
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import type { Api, Conversation } from "../api/types";
+import { draftOf } from "../chat/draft";
+import { t } from "../i18n";
+import { report } from "../state/alerts";
+import {
+  conversations,
+  EXTENSIONS,
+  exportConversation,
+  renameConversation,
+} from "../state/conversations";
+import { conversationId, conversationPath, navigate } from "../state/route";
+import { confirmFirst } from "../ui/Confirm";
+import { Dialog } from "../ui/Dialog";
+import { Form } from "../ui/Form";
+import { Link } from "../ui/Link";
+import { Menu } from "../ui/Menu";
+import { Paged } from "../ui/Paged";
+
+const WEEK = 7 * 24 * 3_600_000;
+
+function age({ updatedAt }: Conversation) {
+  const midnight = new Date().setHours(0, 0, 0, 0);
+  if (updatedAt >= midnight) return "today";
+  return updatedAt >= midnight - WEEK ? "week" : "older";
+}
+
+export function ConversationList() {
+  const words = t().shell;
+  return (
+    <Paged list={conversations} empty={words.none}>
+      {(items) =>
+        Object.entries(words.ages).map(([name, heading]) => {
+          const group = items.filter((item) => age(item) === name);
+          group.sort((a, b) => b.updatedAt - a.updatedAt);
+          return (
+            group.length > 0 && (
+              <div key={name}>
+                <h2>{heading}</h2>
+                <ul>
+                  {group.map((item) => (
+                    <Row key={item.id} conversation={item} />
+                  ))}
+                </ul>
+              </div>
+            )
+          );
+        })
+      }
+    </Paged>
+  );
+}
+
+function Row({ conversation }: { conversation: Conversation }) {
+  const words = t().shell;
+  const { id, title } = conversation;
+  const [renaming, setRenaming] = useState(false);
+  const remove = async () => {
+    await conversations.delete(id);
+    draftOf(id).discard();
+    if (conversationId.value === id) navigate("/");
+  };
+  const items = [
+    { label: words.rename, choose: () => setRenaming(true) },
+    ...(Object.keys(EXTENSIONS) as Api["ExportFormat"][]).map((format) => ({
+      label: words.exportAs(words.formats[format]),
+      choose: () => exportConversation(conversation, format).catch(report),
+    })),
+    {
+      label: t().delete,
+      choose: () =>
+        confirmFirst({
+          title: words.confirmDelete,
+          detail: words.deleteDetail(title),
+          act: remove,
+        }),
+    },
+  ];
+  return (
+    <li class="conversation">
+      <Link to={conversationPath(id)} class="side-link">
+        <bdi class="clipped">{title}</bdi>
+      </Link>
+      <Menu label={t().labelled(words.actions, title)} items={items} />
+      {renaming && <Rename conversation={conversation} close={() => setRenaming(false)} />}
+    </li>
+  );
+}
+
+function Rename({ conversation, close }: { conversation: Conversation; close: () => void }) {
+  const input = useRef<HTMLInputElement>(null);
+  useLayoutEffect(() => {
+    input.current?.focus();
+    input.current?.select();
+  }, []);
+  return (
+    <Dialog title={t().shell.rename} onClose={close}>
+      <Form submit={(field) => renameConversation(conversation.id, field("title")).then(close)}>
+        <input
+          ref={input}
+          name="title"
+          dir="auto"
+          required
+          aria-label={t().shell.title}
+          defaultValue={conversation.title}
+        />
+        <div class="buttons">
+          <button type="submit" class="button primary">
+            {t().save}
+          </button>
+        </div>
+      </Form>
+    </Dialog>
+  );
+}

@@ -1,0 +1,67 @@
+import { useEffect, useRef, useState } from "preact/hooks";
+import { Reader } from "../documents/Reader";
+import { t } from "../i18n";
+import { SCREENS } from "../screens";
+import { Chat } from "../screens/Chat";
+import { conversations } from "../state/conversations";
+import { conversationId, navigate, path, visits } from "../state/route";
+import { IconButton } from "../ui/Button";
+import { Dialog } from "../ui/Dialog";
+import { Page } from "../ui/Page";
+import { Sidebar } from "./Sidebar";
+
+const phone = matchMedia("(width < 48rem)");
+
+function startNewChat(event: KeyboardEvent) {
+  // `code` names the key's place, so the shortcut also works on a Persian layout.
+  if (!(event.ctrlKey || event.metaKey) || !event.shiftKey || event.code !== "KeyO") return;
+  event.preventDefault();
+  navigate("/");
+}
+
+function Missing() {
+  return <Page title={t().shell.notFound} />;
+}
+
+/** The sidebar, and the screen that the address names. */
+export function Shell() {
+  const main = useRef<HTMLElement>(null);
+  const [narrow, setNarrow] = useState(phone.matches);
+  const [drawer, setDrawer] = useState(false);
+  const screen = SCREENS.find((other) => other.path === path.value);
+  const View = screen?.View ?? (path.value === "/" || conversationId.value ? Chat : Missing);
+  const title = screen?.title() ?? conversations.find(conversationId.value)?.title;
+  useEffect(() => {
+    document.title = title ? `${title} – Consort` : "Consort";
+  }, [title]);
+  useEffect(() => {
+    phone.onchange = () => setNarrow(phone.matches);
+    addEventListener("keydown", startNewChat);
+    return () => removeEventListener("keydown", startNewChat);
+  }, []);
+  useEffect(() => setDrawer(false), [visits.value]);
+  return (
+    <div class="shell">
+      <button type="button" class="button skip" onClick={() => main.current?.focus()}>
+        {t().shell.skip}
+      </button>
+      {!narrow && <Sidebar />}
+      {narrow && drawer && (
+        <Dialog class="drawer" title={t().shell.menu} onClose={() => setDrawer(false)}>
+          <Sidebar />
+        </Dialog>
+      )}
+      <main ref={main} tabIndex={-1}>
+        {narrow && (
+          <div class="top-bar">
+            <IconButton icon="menu" label={t().shell.menu} onClick={() => setDrawer(true)} />
+            <bdi class="clipped">{(!screen && title) || "Consort"}</bdi>
+            <IconButton icon="add" label={t().shell.newChat} onClick={() => navigate("/")} />
+          </div>
+        )}
+        <View />
+      </main>
+      <Reader />
+    </div>
+  );
+}

@@ -1,0 +1,58 @@
+import { useEffect } from "preact/hooks";
+import { t } from "../i18n";
+import { SCREENS } from "../screens";
+import { report } from "../state/alerts";
+import { conversations, importConversation } from "../state/conversations";
+import { conversationPath, navigate } from "../state/route";
+import { IconButton } from "../ui/Button";
+import { Icon } from "../ui/Icon";
+import { Link } from "../ui/Link";
+import { pickFiles } from "../ui/pick";
+import { Brand } from "./Brand";
+import { ConversationList } from "./ConversationList";
+
+async function importAll(files: File[]) {
+  for (const file of files) {
+    await importConversation(file).then(({ id }) => navigate(conversationPath(id)), report);
+  }
+}
+
+export function Sidebar() {
+  const words = t().shell;
+  useEffect(() => {
+    // Another tab or device may have changed the list while this one was hidden.
+    const refresh = () => document.hidden || conversations.load();
+    void conversations.load();
+    document.addEventListener("visibilitychange", refresh);
+    return () => document.removeEventListener("visibilitychange", refresh);
+  }, []);
+  return (
+    <nav class="sidebar" aria-label={words.menu}>
+      <div class="sidebar-head">
+        <Brand />
+        <IconButton
+          icon="import"
+          label={words.import}
+          onClick={() => pickFiles(importAll, ".json")}
+        />
+      </div>
+      <Link to="/" class="button new-chat">
+        <Icon name="add" />
+        {words.newChat}
+      </Link>
+      <section class="conversations" aria-label={words.conversations}>
+        <ConversationList />
+      </section>
+      <ul class="sidebar-foot">
+        {SCREENS.map(({ path, icon, title }) => (
+          <li key={path}>
+            <Link to={path} class="side-link">
+              <Icon name={icon} />
+              {title()}
+            </Link>
+          </li>
+        ))}
+      </ul>
+    </nav>
+  );
+}

@@ -1,0 +1,20 @@
+import { computed, signal } from "@preact/signals";
+
+export const path = signal(location.pathname);
+/** Counts moves, those to the page already shown included. */
+export const visits = signal(0);
+export const conversationId = computed(() => /^\/c\/([\w-]+)$/.exec(path.value)?.[1]);
+
+export function conversationPath(id: string): string {
+  return `/c/${id}`;
+}
+
+export function navigate(to: string) {
+  if (to !== path.peek()) history.pushState(null, "", to);
+  path.value = to;
+  visits.value++;
+}
+
+addEventListener("popstate", () => {
+  path.value = location.pathname;
+});

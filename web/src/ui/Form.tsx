@@ -1,0 +1,36 @@
+import type { ComponentChildren } from "preact";
+import { useRef, useState } from "preact/hooks";
+import { problemOf } from "../api/http";
+import type { Problem } from "../api/types";
+import { Trouble } from "./Trouble";
+
+interface Props {
+  submit: (field: (name: string) => string) => Promise<unknown>;
+  children: ComponentChildren;
+}
+
+/** A form that is sent once at a time, and that shows a refusal beside what was typed. */
+export function Form({ submit, children }: Props) {
+  const [problem, setProblem] = useState<Problem | null>(null);
+  const sending = useRef(false);
+  const send = async (form: HTMLFormElement) => {
+    if (sending.current) return;
+    sending.current = true;
+    setProblem(null);
+    const data = new FormData(form);
+    await submit((name) => String(data.get(name))).catch((error) => setProblem(problemOf(error)));
+    sending.current = false;
+  };
+  return (
+    <form
+      class="form"
+      onSubmit={(event) => {
+        event.preventDefault();
+        void send(event.currentTarget);
+      }}
+    >
+      {children}
+      {problem && <Trouble problem={problem} />}
+    </form>
+  );
+}

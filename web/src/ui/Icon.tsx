@@ -1,0 +1,34 @@
+const PATHS = {
+  add: "M12 5v14M5 12h14",
+  alert: "M12 4 3 20h18zM12 10v4M12 17v.1",
+  attach: "M9 8v8a3 3 0 0 0 6 0V7a4.5 4.5 0 0 0-9 0v9a6 6 0 0 0 12 0V8",
+  back: "m14 6-6 6 6 6",
+  check: "m5 13 4 4L19 7",
+  close: "M6 6l12 12M18 6 6 18",
+  copy: "M9 9h11v11H9zM5 15H4V4h11v1",
+  delete: "M4 7h16M9 7V4h6v3M6 7l1 13h10l1-13",
+  document: "M6 3h8l5 5v13H6zM14 3v5h5M9 13h7M9 17h5",
+  down: "M12 5v14m-6-6 6 6 6-6",
+  download: "M12 4v11m-4-4 4 4 4-4M5 20h14",
+  edit: "m4 20 1-5L16 4l4 4L9 19zM14 6l4 4",
+  forward: "m10 6 6 6-6 6",
+  import: "M12 15V4M8 8l4-4 4 4M5 14v6h14v-6",
+  menu: "M4 7h16M4 12h16M4 17h10",
+  more: "M5 11.5v1M12 11.5v1M19 11.5v1",
+  regenerate: "M20 12a8 8 0 1 1-2.5-5.8L20 9M20 4v5h-5",
+  send: "M12 19V5m-6 6 6-6 6 6",
+  settings: "M4 8h8M16 8h4M4 16h4M12 16h8M16 5v6M8 13v6",
+  stop: "M7 7h10v10H7z",
+  usage: "M6 20v-7M12 20V5M18 20V9",
+  web: "M3 12a9 9 0 1 0 18 0 9 9 0 0 0-18 0h18M12 3c-5 5-5 13 0 18 5-5 5-13 0-18",
+};
+
+export type IconName = keyof typeof PATHS;
+
+export function Icon({ name }: { name: IconName }) {
+  return (
+    <svg class={`icon icon-${name}`} viewBox="0 0 24 24" aria-hidden="true">
+      <path d={PATHS[name]} />
+    </svg>
+  );
+}

@@ -1,0 +1,7 @@
+/** Opens the browser's file chooser. */
+export function pickFiles(take: (files: File[]) => void, accept = "") {
+  const input = document.createElement("input");
+  Object.assign(input, { type: "file", multiple: true, accept });
+  input.onchange = () => take([...(input.files ?? [])]);
+  input.click();
+}
