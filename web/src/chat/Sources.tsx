@@ -67,7 +67,7 @@ export function Passage() {
     >
       <strong dir="auto">{source.title}</strong>
       <p class="quiet">{page?.hostname ?? place(source.location)}</p>
-      <blockquote dir={direction(source.passage)}>{source.passage}</blockquote>
+      <blockquote dir={direction(source.passage)}>{withoutHeadings(source.passage)}</blockquote>
       {(page || source.documentId) && (
         <button type="button" class="button" onClick={() => openSource(source)}>
           <Icon name={source.documentId ? "document" : "web"} />
@@ -76,4 +76,9 @@ export function Passage() {
       )}
     </aside>
   );
+}
+
+/** The card already names the headings that a passage starts with. */
+function withoutHeadings(passage: string): string {
+  return passage.replace(/^(#+ .*\n+)+/, "") || passage;
 }

@@ -58,7 +58,7 @@ function useServerTime({ latestAt, ended }: Run): number {
 
 function Timeline({ run }: { run: Run }) {
   const now = useServerTime(run);
-  const { usage } = run;
+  const usage = run.usage?.calls ? run.usage : undefined;
   return (
     <div class="timeline">
       <ol>

@@ -33,10 +33,11 @@ const ORCHESTRATOR = "orchestrator";
 
 export function begin(start: EventOf<"run_started">): Run {
   const at = start.at ?? 0;
-  // The orchestrator has events only when in trouble, yet every run waits on it first.
+  // The orchestrator has events only when in trouble, yet a run waits on it first.
   const routing: Step = {
     ...waiting(ORCHESTRATOR, ORCHESTRATOR),
     status: "running",
+    attempt: 1,
     startedAt: at,
   };
   return {
@@ -66,7 +67,8 @@ export function advance(before: Run, event: ServerEvent): Run {
     case "plan": {
       const routed = settle(run, "completed").map((step) => ({ ...step, input: event.rationale }));
       const planned = event.subtasks.map((task) => ({ ...waiting(task.id, task.agent), ...task }));
-      return { ...run, plan: event.mode, steps: [...routed, ...planned] };
+      const unrouted = run.start.mode === "agent" && event.mode === "delegate";
+      return { ...run, plan: event.mode, steps: unrouted ? planned : [...routed, ...planned] };
     }
     case "subtask":
       return { ...run, steps: update(run, event) };
@@ -105,7 +107,11 @@ function update({ steps, latestAt }: Run, event: EventOf<"subtask">): Step[] {
   const next: Step = {
     ...step,
     status,
-    attempt,
+    // A model call that is tried again keeps its job's attempt number, but the user saw it restart.
+    attempt: Math.max(
+      attempt,
+      step.attempt + Number(status === "running" && step.status !== status),
+    ),
     error: event.error ?? step.error,
     startedAt: step.startedAt ?? (status === "running" ? latestAt : undefined),
     endedAt: isOver(status) ? latestAt : undefined,

@@ -28,7 +28,11 @@ export function useFollowing() {
   useLayoutEffect(() => {
     const box = scroller.current;
     if (!box?.firstElementChild) return;
-    const sizes = new ResizeObserver(() => following.peek() && toEnd());
+    const sizes = new ResizeObserver(() => (following.peek() ? toEnd() : onScroll()));
+    // Following the end would push what was just unfolded out of sight.
+    box.onclick = ({ target }) => {
+      if ((target as Element).closest("[aria-expanded]")) following.value = false;
+    };
     sizes.observe(box);
     sizes.observe(box.firstElementChild);
     return () => sizes.disconnect();

@@ -1,3 +1,7 @@
+function counted(count: string, thing: string): string {
+  return `${count} ${thing}${count === "1" ? "" : "s"}`;
+}
+
 export const en = {
   name: "English",
   direction: "ltr",
@@ -106,7 +110,7 @@ export const en = {
     after: (steps: string) => `after step ${steps}`,
     attempt: (count: string) => `attempt ${count}`,
     tokens: (input: string, output: string) => `${input} tokens in, ${output} out`,
-    calls: (count: string) => `Model calls: ${count}`,
+    calls: (count: string) => counted(count, "model call"),
     id: "Trace",
   },
   documents: {
@@ -120,7 +124,7 @@ export const en = {
     noResults: "No passage matches.",
     uploading: "Uploading",
     states: { queued: "Waiting", processing: "Reading", ready: "Ready", failed: "Failed" },
-    passages: (count: string) => `Passages: ${count}`,
+    passages: (count: string) => counted(count, "passage"),
     line: (line: string) => `line ${line}`,
     text: "The document's text",
     download: "Download",

@@ -17,7 +17,7 @@ export function duration(milliseconds: number): string {
 
 export function size(bytes: number): string {
   const [unit, value] = bytes < 1e6 ? ["kilobyte", bytes / 1e3] : ["megabyte", bytes / 1e6];
-  return number(value, { style: "unit", unit, maximumSignificantDigits: 2 });
+  return number(Math.max(value, 1), { style: "unit", unit, maximumSignificantDigits: 2 });
 }
 
 export function date(at: number): string {

@@ -3,7 +3,7 @@ import { decorate } from "./decorate";
 import { lex, toNodes } from "./parse";
 
 /** Characters parsed in one frame. */
-const SLICE = 4_000;
+const SLICE = 3_000;
 /** Text that has arrived is let out over a few frames, but is never further behind than this. */
 const MOST_HELD = 300;
 const LINK_DEFINITION = /^ {0,3}\[[^\]\n]+\]: /m;
@@ -55,7 +55,9 @@ export class Writer {
 
   private step() {
     const { length } = this.text;
-    const held = this.streaming ? Math.min((length - this.shown) * 0.75, MOST_HELD) : 0;
+    // One very long block is redrawn whole, so it is drawn only when more of it arrives.
+    const eased = this.streaming && length - this.settled.length < SLICE;
+    const held = eased ? Math.min((length - this.shown) * 0.75, MOST_HELD) : 0;
     this.shown = Math.max(this.settled.length, length - Math.max(0, Math.floor(held)));
     // Half of a surrogate pair would show as a broken character.
     if (/[\ud800-\udbff]/.test(this.text.charAt(this.shown - 1))) this.shown++;

@@ -35,7 +35,11 @@ function Alerts() {
   if (alerts.value.length === 0) return null;
   return (
     // As a popover it is drawn over an open dialog, where the failed action may have begun.
-    <div class="alerts" popover="manual" ref={(box) => queueMicrotask(() => box?.showPopover())}>
+    <div
+      class="alerts"
+      popover="manual"
+      ref={(box) => queueMicrotask(() => box?.isConnected && box.showPopover())}
+    >
       {alerts.value.map((problem) => (
         <Trouble key={problem.message} problem={problem}>
           <IconButton icon="close" label={t().dismiss} onClick={() => dismiss(problem)} />
