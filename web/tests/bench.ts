@@ -1,0 +1,79 @@
+// Prints the page's three speed figures. They depend on the machine, so nothing is asserted of them.
+import { setTimeout as pause } from "node:timers/promises";
+import { gzipSync } from "node:zlib";
+import { test } from "./support/fixtures";
+
+const SENTENCE = "The **kiln** cools slowly, and `sensors` report its heat each minute. ";
+
+/** About 250 words of the kinds that answers hold. */
+function section(at: number): string {
+  return [
+    `## Part ${at}`,
+    SENTENCE.repeat(8),
+    SENTENCE.repeat(8),
+    `- ${SENTENCE}\n`.repeat(4),
+    `| Hour | Heat |\n|---|---|\n${"| one | high |\n".repeat(6)}`,
+    `\`\`\`python\n${"heat = read(sensor) + 1\n".repeat(6)}\`\`\`\n\n`,
+  ].join("\n\n");
+}
+
+test("script before the first message", async ({ app, page }) => {
+  const scripts: Promise<Buffer>[] = [];
+  page.on(
+    "response",
+    (response) => response.url().endsWith(".js") && scripts.push(response.body()),
+  );
+  await app.open();
+  const bytes = (await Promise.all(scripts)).reduce((sum, body) => sum + gzipSync(body).length, 0);
+  console.log(`Script: ${(bytes / 1_000).toFixed(1)} KB gzipped (target: under 100)`);
+});
+
+test("opening 1,000 messages", async ({ app, page }) => {
+  await app.open();
+  await app.importMessages(1_000, (at) => (at % 2 ? `${section(at)}Mark ${at}` : "And then?"));
+  const times = [];
+  for (let round = 0; round < 5; round++) {
+    await page.reload({ waitUntil: "commit" });
+    const drawn = await page.waitForFunction(
+      () => document.querySelector("main")?.textContent?.includes("Mark 999") && performance.now(),
+    );
+    times.push(Math.round(Number(await drawn.jsonValue())));
+  }
+  console.log(`Opening, from navigation: ${times.join(", ")} ms (target: under 1,000)`);
+});
+
+test("streaming 20,000 words", async ({ app, model, page, browser }) => {
+  const text = Array.from({ length: 84 }, (_, at) => section(at)).join("");
+  await app.configure({ limits: { maxOutputTokens: 60_000 } });
+  await app.open();
+  await app.ask("Write at length");
+  const call = await model.next();
+  await browser.startTracing(page, { categories: ["disabled-by-default-devtools.timeline"] });
+  for (let at = 0; at < text.length; at += 200) {
+    call.say(text.slice(at, at + 200));
+    // The pace of a very fast model.
+    await pause(25);
+  }
+  call.end();
+  await page.waitForFunction(() => !document.querySelector("[aria-busy=true]"));
+  await page.waitForFunction(() => document.querySelectorAll(".code").length === 84);
+  const { traceEvents } = JSON.parse(String(await browser.stopTracing())) as {
+    traceEvents: {
+      name: string;
+      tid: number;
+      dur?: number;
+      tdur?: number;
+      args?: { name?: string };
+    }[];
+  };
+  const pages = traceEvents
+    .filter(({ args }) => args?.name === "CrRendererMain")
+    .map(({ tid }) => tid);
+  const tasks = traceEvents.filter(({ name, tid }) => name === "RunTask" && pages.includes(tid));
+  const longest = (clock: "dur" | "tdur") =>
+    Math.round(tasks.reduce((most, task) => Math.max(most, task[clock] ?? 0), 0) / 1_000);
+  console.log(
+    `Streaming ${text.match(/[a-z]+/gi)?.length} words: the longest of ${tasks.length} tasks took`,
+    `${longest("dur")} ms, and at most ${longest("tdur")} ms of processor time (target: under 50)`,
+  );
+});

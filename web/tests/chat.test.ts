@@ -1,0 +1,183 @@
+import { readFile } from "node:fs/promises";
+import { file } from "./support/app";
+import { expect, test } from "./support/fixtures";
+
+test("Markdown streams, and its code is coloured and can be copied", async ({
+  app,
+  model,
+  page,
+  context,
+}) => {
+  await context.grantPermissions(["clipboard-read", "clipboard-write"]);
+  await app.open();
+  await app.button(/^Write code/).click();
+  await page.keyboard.press("Enter");
+  const call = await model.next();
+  expect(call.prompt).toContain("finds duplicate files");
+  call.say("Steps:\n\n1. One\n\n2");
+  await expect(app.text).toContainText(/One\s+2/);
+  call.say(". Two\n\n| a | b |\n|---|--:|\n| 1 | 2 |\n\n```py\nimport os\n```").end();
+  await app.answered("import os");
+  await expect(app.text.locator("ol")).toHaveText([/One\s+Two/]);
+  await expect(app.text.getByRole("cell")).toHaveText(["1", "2"]);
+  await expect(app.text.locator(".hljs-keyword")).toHaveText("import");
+  await app.button("Copy code").click();
+  expect(await page.evaluate(() => navigator.clipboard.readText())).toBe("import os");
+  await expect(app.conversations).toHaveText([model.title]);
+});
+
+test("a stopped answer keeps its text and can be continued", async ({ app, model, page }) => {
+  await app.open();
+  await app.ask("Count");
+  (await model.next()).say("One, two,");
+  await expect(app.text).toHaveText("One, two,");
+  await app.button("Stop").click();
+  await expect(page.locator(".ending")).toContainText("Stopped.");
+  await app.button("Continue").click();
+  await model.answer(" three.");
+  await app.answered("three.");
+  await expect(app.answers).toHaveText(["One, two, three."]);
+  await expect(page.locator(".ending")).toBeHidden();
+});
+
+test("editing and regenerating make variants, and a pair can be deleted", async ({
+  app,
+  model,
+  page,
+}) => {
+  await app.open();
+  await app.ask("First");
+  await model.answer("A");
+  await app.answered("A");
+  await app.button("Regenerate").click();
+  await model.answer("B");
+  await expect(page.locator(".answer .variants")).toHaveText("2 / 2");
+  await app.button("Previous version").click();
+  await expect(app.answers).toHaveText(["A"]);
+
+  await app.button("Edit").click();
+  await page.getByLabel("Edit the question").fill("Reworded");
+  await page.keyboard.press("Enter");
+  await model.answer("C");
+  await app.answered("C");
+  await expect(app.questions).toHaveText(["Reworded"]);
+  await expect(page.locator(".question .variants")).toHaveText("2 / 2");
+  await app.button("Previous version").click();
+  await expect(app.questions).toHaveText(["First"]);
+
+  await app.ask("Second");
+  await model.answer("D");
+  await app.answered("D");
+  await app.button("Delete the question and its answer").first().click();
+  await app.button("Delete").click();
+  await expect(app.questions).toHaveText(["Second"]);
+  await expect(app.answers).toHaveText(["D"]);
+});
+
+test("the pickers choose the model, web search and the mode", async ({ app, model, page }) => {
+  await app.configure({ allowedModels: ["openai:other"] });
+  await app.open();
+  await page.getByLabel("Model").selectOption("openai:other");
+  await page.getByLabel("Web search").selectOption("off");
+  await page.getByRole("combobox", { name: "Mode", exact: true }).selectOption("agent");
+  const sent = page.waitForRequest("**/api/chat");
+  await app.ask("Sort a list");
+  expect((await sent).postDataJSON()).toMatchObject({ mode: "agent", webSearch: false });
+  expect((await model.answer("Sorted.")).request.model).toBe("other");
+  await page.reload();
+  await expect(page.getByLabel("Model")).toHaveValue("openai:other");
+});
+
+test("a draft survives a reload and a refusal", async ({ app, page, expectedErrors }) => {
+  expectedErrors.push(/status of 400/);
+  const long = "x".repeat(32_001);
+  await app.open();
+  await app.box.fill(long);
+  await page.reload();
+  await app.button("Send").click();
+  await expect(page.getByRole("alert")).toContainText("Shorten the message.");
+  await expect(app.box).toHaveValue(long);
+});
+
+test("Enter does not send while it confirms a word, or with Shift", async ({ app, model }) => {
+  await app.open();
+  await app.box.fill("日本");
+  await app.box.dispatchEvent("keydown", { key: "Enter", isComposing: true });
+  await app.box.dispatchEvent("keydown", { key: "Enter", keyCode: 229 });
+  await app.box.press("Shift+Enter");
+  await app.box.pressSequentially("語");
+  await app.box.press("Enter");
+  expect((await model.next()).prompt).toContain("日本\\n語");
+});
+
+test("a failed run shows its fix, also after a reload, and can be retried", async ({
+  app,
+  model,
+  page,
+}) => {
+  await app.open();
+  await app.ask("Hello");
+  (await model.next()).refuse(401);
+  await expect(page.locator(".answer .fix")).toContainText("OPENAI_API_KEY");
+  await page.reload();
+  await expect(page.locator(".answer .fix")).toContainText("OPENAI_API_KEY");
+  await app.button("Try again").click();
+  await model.answer("Hello again.");
+  await app.answered("Hello again.");
+});
+
+test("the page follows an answer only while the reader is at the end", async ({
+  app,
+  model,
+  page,
+}) => {
+  const lines = (name: string) => `${"A line.\n\n".repeat(40)}${name}\n\n`;
+  await app.open();
+  await app.ask("Go on");
+  const call = (await model.next()).say(lines("First mark"));
+  await expect(page.getByText("First mark")).toBeInViewport();
+  await page.getByText("First mark").hover();
+  await page.mouse.wheel(0, -5_000);
+  await expect(app.questions).toBeInViewport();
+  call.say(lines("Second mark"));
+  await expect(app.text).toContainText("Second mark");
+  await expect(app.questions).toBeInViewport();
+  await app.button("Go to the latest message").click();
+  call.say(lines("Third mark"));
+  await expect(page.getByText("Third mark")).toBeInViewport();
+});
+
+test("a long conversation opens at its end and pages back in place", async ({ app, page }) => {
+  await app.open();
+  await app.importMessages(90);
+  await expect(page.getByText("Message 89.")).toBeInViewport();
+  const first = await app.questions.first().innerText();
+  await page.getByRole("region", { name: "Messages" }).evaluate((box) => box.scrollTo(0, 0));
+  await expect(page.getByRole("article")).toHaveCount(90);
+  await expect(page.getByText(first)).toBeInViewport();
+});
+
+test("a conversation is renamed, exported, deleted and imported", async ({ app, model, page }) => {
+  await app.open();
+  await app.ask("Keep this");
+  await model.answer("Kept.");
+  await expect(app.conversations).toHaveText([model.title]);
+  await app.chooseAction("Rename");
+  await page.keyboard.type("Notes");
+  await page.keyboard.press("Enter");
+  await expect(app.conversations).toHaveText(["Notes"]);
+
+  const saving = page.waitForEvent("download");
+  await app.chooseAction("Export as JSON");
+  const saved = await saving;
+  expect(saved.suggestedFilename()).toBe("Notes.json");
+  await app.chooseAction("Delete");
+  await app.button("Delete").click();
+  await expect(app.conversations).toHaveCount(0);
+
+  await app.pick("Import a conversation", file("other.json", "[]"));
+  await expect(page.getByRole("alert")).toContainText("Export as JSON");
+  await app.pick("Import a conversation", file("Notes.json", await readFile(await saved.path())));
+  await expect(app.conversations).toHaveText(["Notes"]);
+  await expect(app.answers).toHaveText(["Kept."]);
+});

@@ -1,0 +1,92 @@
+import type { Locator } from "@playwright/test";
+import { file, HANDBOOK } from "./support/app";
+import { expect, test } from "./support/fixtures";
+
+/** Pastes or drops a file: a small picture, or else text. */
+function hand(target: Locator, how: "paste" | "drop", name: string) {
+  return target.evaluate(
+    async (element, [how, name]) => {
+      const canvas = new OffscreenCanvas(8, 8);
+      canvas.getContext("2d")?.fillRect(0, 0, 8, 8);
+      const blob = name.endsWith(".png") ? await canvas.convertToBlob() : new Blob(["Some notes."]);
+      const data = new DataTransfer();
+      data.items.add(new File([blob], name, { type: blob.type }));
+      element.dispatchEvent(
+        how === "paste"
+          ? new ClipboardEvent(how, { clipboardData: data, bubbles: true })
+          : new DragEvent(how, { dataTransfer: data, bubbles: true }),
+      );
+    },
+    [how, name],
+  );
+}
+
+test.describe("with the offline model", () => {
+  test.use({ settings: { CONSORT_MODEL: "offline", CONSORT_WEB_SEARCH: "off" }, hasTouch: true });
+
+  test("a citation shows its passage and opens it, until the document is deleted", async ({
+    app,
+    page,
+    expectedErrors,
+  }) => {
+    const citation = app.button(/^Source \d: handbook.md/).first();
+    await app.open();
+    await expect(page.getByText("No language model is connected")).toBeVisible();
+    await app.attach(HANDBOOK);
+    await app.ask("How long must the kiln cool?");
+    await citation.hover();
+    await expect(page.locator(".passage")).toContainText("twelve hours");
+    await citation.click();
+    await expect(page.getByRole("dialog")).toContainText("opens at eight");
+    await expect(page.locator("mark")).toHaveText(/^## Kiln\s+The kiln.*opened\.$/);
+    await page.keyboard.press("Escape");
+    await expect(citation).toBeFocused();
+
+    await app.go("Documents");
+    await app.button("Delete: handbook.md").click();
+    await app.button("Delete").click();
+    await expect(page.getByText("No documents yet.")).toBeVisible();
+    expectedErrors.push(/status of 404/);
+    await page.goBack();
+    await citation.tap();
+    await app.button("Open in the document").tap();
+    await expect(page.getByRole("dialog")).toContainText(/has been deleted.*twelve hours/s);
+  });
+});
+
+test("the library shows what is ready and why a file failed, and is searched", async ({
+  app,
+  page,
+}) => {
+  const row = (name: string) => page.getByRole("listitem").filter({ hasText: name });
+  await app.open("/documents");
+  await app.pick("Add documents", HANDBOOK, file("large.bin", Buffer.alloc(4_500_000)));
+  await hand(page.locator("main"), "drop", "notes.txt");
+  await expect(row("handbook.md")).toContainText("Ready");
+  await expect(row("notes.txt")).toContainText("Ready");
+  await expect(row("large.bin")).toContainText(/Failed.*4\.5 MB.*not text/);
+
+  const saving = page.waitForEvent("download");
+  await app.button("Download: notes.txt").click();
+  expect((await saving).suggestedFilename()).toBe("notes.txt");
+  await page.getByRole("searchbox").fill("kiln");
+  await page.keyboard.press("Enter");
+  await page.getByRole("list", { name: "Passages found" }).getByRole("button").first().click();
+  await expect(page.locator("mark")).toContainText("twelve hours");
+});
+
+test("pasted and dropped images reach the model and stay in the question", async ({
+  app,
+  model,
+  page,
+}) => {
+  await app.open();
+  await hand(app.box, "paste", "pasted.png");
+  await hand(app.box, "drop", "dropped.png");
+  await expect(app.button(/^Remove/)).toHaveCount(2);
+  await app.ask("What are these?");
+  expect((await model.answer("Squares.")).prompt.match(/data:image/g)).toHaveLength(2);
+  await page.reload();
+  await expect(page.locator(".question img")).toHaveCount(2);
+  await expect(page.locator(".question img").first()).toHaveJSProperty("naturalWidth", 8);
+});

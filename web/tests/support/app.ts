@@ -1,0 +1,94 @@
+import { expect, type Locator, type Page } from "@playwright/test";
+import { ADMIN_TOKEN } from "./server";
+
+export function file(name: string, content: string | Buffer, mimeType = "text/plain") {
+  return { name, mimeType, buffer: Buffer.from(content) };
+}
+
+export const HANDBOOK = file(
+  "handbook.md",
+  `# Workshop handbook
+
+## Opening hours
+
+The workshop opens at eight and closes at six.
+
+## Kiln
+
+The kiln must cool for twelve hours before its door is opened.
+`,
+);
+
+/** The page, as a user works it. */
+export class App {
+  readonly box: Locator;
+  readonly questions: Locator;
+  readonly answers: Locator;
+  /** The text of the last answer. */
+  readonly text: Locator;
+  readonly conversations: Locator;
+
+  constructor(readonly page: Page) {
+    this.box = page.locator("#composer");
+    this.questions = page.locator(".question .bubble");
+    this.answers = page.locator(".answer .markdown");
+    this.text = this.answers.last();
+    this.conversations = page.locator(".conversation a");
+  }
+
+  async open(path = "/") {
+    await this.page.goto(path);
+    await expect(this.page.locator(".shell")).toBeVisible();
+  }
+
+  button(name: string | RegExp): Locator {
+    return this.page.getByRole("button", { name, exact: true });
+  }
+
+  go(screen: string) {
+    return this.page.getByRole("link", { name: screen, exact: true }).click();
+  }
+
+  async ask(text: string) {
+    await this.box.fill(text);
+    await this.page.locator(".send:has(.icon-send)").click();
+    await expect(this.box).toHaveValue("");
+  }
+
+  /** Waits until the last answer has ended, with this text in it. */
+  async answered(text: string) {
+    await expect(this.text).toContainText(text);
+    await expect(this.page.locator(".icon-stop")).toBeHidden();
+  }
+
+  async pick(button: string, ...files: ReturnType<typeof file>[]) {
+    const chooser = this.page.waitForEvent("filechooser");
+    await this.button(button).click();
+    await (await chooser).setFiles(files);
+  }
+
+  attach(...files: ReturnType<typeof file>[]) {
+    return this.pick("Attach images or documents", ...files);
+  }
+
+  async chooseAction(name: string) {
+    await this.button(/^Actions/)
+      .first()
+      .click();
+    await this.page.getByRole("menuitem", { name }).click();
+  }
+
+  async importMessages(count: number, content = (at: number) => `Message ${at}.`) {
+    const messages = Array.from({ length: count }, (_, at) => ({
+      role: at % 2 ? "assistant" : "user",
+      content: content(at),
+    }));
+    await this.pick("Import a conversation", file("chat.json", JSON.stringify({ messages })));
+    await this.page.waitForURL("**/c/*");
+  }
+
+  async configure(data: object) {
+    const headers = { authorization: `Bearer ${ADMIN_TOKEN}` };
+    await expect(await this.page.request.patch("/api/admin/config", { data, headers })).toBeOK();
+  }
+}

@@ -1,0 +1,93 @@
+import { EventEmitter, once } from "node:events";
+import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
+import type { AddressInfo } from "node:net";
+import { json } from "node:stream/consumers";
+
+interface Completion {
+  model: string;
+  messages: { content: unknown }[];
+}
+
+/** One request to the model. It stays open until the test ends it. */
+export class Call {
+  constructor(
+    readonly request: Completion,
+    private readonly response: ServerResponse,
+  ) {}
+
+  get prompt(): string {
+    return JSON.stringify(this.request.messages);
+  }
+
+  say(content: string): this {
+    return this.send({ choices: [{ delta: { content } }] });
+  }
+
+  end(reason = "stop") {
+    const usage = { prompt_tokens: 120, completion_tokens: 30 };
+    this.send({ choices: [{ delta: {}, finish_reason: reason }], usage });
+    this.response.end("data: [DONE]\n\n");
+  }
+
+  delegate(...tasks: { id: string; agent: string; input: string; dependsOn?: string[] }[]) {
+    const subtasks = tasks.map((task) => ({ dependsOn: [], ...task }));
+    const plan = JSON.stringify({ rationale: "This needs looking up.", subtasks });
+    const call = { index: 0, id: "call", function: { name: "delegate", arguments: plan } };
+    this.send({ choices: [{ delta: { tool_calls: [call] } }] }).end("tool_calls");
+  }
+
+  refuse(status: number) {
+    this.response.writeHead(status).end(JSON.stringify({ error: { message: "Refused." } }));
+  }
+
+  hangUp() {
+    this.response.destroy();
+  }
+
+  private send(chunk: unknown): this {
+    if (!this.response.headersSent) this.response.setHeader("content-type", "text/event-stream");
+    this.response.write(`data: ${JSON.stringify(chunk)}\n\n`);
+    return this;
+  }
+}
+
+/** Stands in for Chat Completions, and for Wikipedia's search. */
+export class Model {
+  title = "A written title";
+  page = { title: "Tide", extract: "Tides follow the Moon." };
+  url = "";
+  private readonly waiting: Call[] = [];
+  private readonly arrivals = new EventEmitter();
+  private readonly server = createServer((...exchange) => this.serve(...exchange));
+
+  async start() {
+    await once(this.server.listen(0, "127.0.0.1"), "listening");
+    this.url = `http://127.0.0.1:${(this.server.address() as AddressInfo).port}`;
+  }
+
+  stop() {
+    this.server.close().closeAllConnections();
+  }
+
+  /** The next call that a turn makes. Titles are answered without the test. */
+  async next(): Promise<Call> {
+    return this.waiting.shift() ?? once(this.arrivals, "call").then(() => this.next());
+  }
+
+  async answer(text: string): Promise<Call> {
+    const call = await this.next();
+    call.say(text).end();
+    return call;
+  }
+
+  private async serve(request: IncomingMessage, response: ServerResponse) {
+    if (request.method === "GET") {
+      const pages = [{ ...this.page, index: 1, fullurl: `${this.url}/wiki/page` }];
+      return response.end(JSON.stringify({ query: { pages } }));
+    }
+    const call = new Call((await json(request)) as Completion, response);
+    if (call.prompt.includes("Write a title")) return call.say(this.title).end();
+    this.waiting.push(call);
+    this.arrivals.emit("call");
+  }
+}
