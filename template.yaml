@@ -388,12 +388,11 @@ Resources:
     Type: AWS::SQS::Queue
     Properties: {VisibilityTimeout: 60, MessageRetentionPeriod: 1209600}
 
-  # A background job that must wait returns its message to the queue, which uses up a receive.
   BackgroundQueue:
     Type: AWS::SQS::Queue
     Properties:
       VisibilityTimeout: 360
-      RedrivePolicy: {deadLetterTargetArn: !GetAtt BackgroundDlq.Arn, maxReceiveCount: 100}
+      RedrivePolicy: {deadLetterTargetArn: !GetAtt BackgroundDlq.Arn, maxReceiveCount: 5}
   BackgroundDlq:
     Type: AWS::SQS::Queue
     Properties: {VisibilityTimeout: 60, MessageRetentionPeriod: 1209600}
@@ -823,6 +822,7 @@ Resources:
       Role: !GetAtt BackgroundRole.Arn
       Timeout: 330
       MemorySize: 512
+      Environment: {Variables: {CONSORT_INGEST_MACHINE: !Ref IngestMachine}}
       Events:
         Jobs:
           Type: SQS
@@ -846,7 +846,10 @@ Resources:
                 Resource: !GetAtt BackgroundQueue.Arn
               - Effect: Allow
                 Action: sqs:SendMessage
-                Resource: [!GetAtt BackgroundQueue.Arn, !GetAtt BackgroundDlq.Arn]
+                Resource: !GetAtt WatchdogQueue.Arn
+              - Effect: Allow
+                Action: states:StartExecution
+                Resource: !Ref IngestMachine
               - Effect: Allow
                 Action: s3:DeleteObject
                 Resource: !Sub ${FilesBucket.Arn}/owners/*
@@ -964,13 +967,11 @@ Resources:
             Version: "2012-10-17"
             Statement:
               - Effect: Allow
-                Action: [s3:GetObject, s3:PutObject]
-                Resource: !Sub ${FilesBucket.Arn}/scratch/*
+                Action: sqs:SendMessage
+                Resource: [!GetAtt BackgroundQueue.Arn, !GetAtt WatchdogQueue.Arn]
               - Effect: Allow
                 Action: s3:DeleteObject
-                Resource:
-                  - !Sub ${FilesBucket.Arn}/owners/*
-                  - !Sub ${FilesBucket.Arn}/scratch/*
+                Resource: !Sub ${FilesBucket.Arn}/owners/*
 
   ProvisionFunction:
     Type: AWS::Serverless::Function

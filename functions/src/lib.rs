@@ -88,6 +88,7 @@ impl Host {
             web: WebSearch::read(&setting)?,
             queue: queues.clone(),
             push: sockets.clone(),
+            children: consort_tools::child::Children::of_self()?,
             workflows: Arc::new(StateMachines::new(&config)),
             capacity: Capacity {
                 runs: required("CONSORT_MAX_RUNS")?.parse()?,

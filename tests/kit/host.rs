@@ -152,6 +152,11 @@ impl LocalHost {
         command
     }
 
+    /// Takes effect when the host is next started.
+    pub fn set(&mut self, name: &str, value: &str) {
+        self.settings.push((name.to_owned(), value.to_owned()));
+    }
+
     pub async fn stop(&mut self) {
         self.child.take().unwrap().kill().await.unwrap();
     }

@@ -2,6 +2,7 @@
 
 mod client;
 pub mod doubles;
+mod files;
 mod host;
 mod socket;
 
@@ -9,6 +10,7 @@ use std::time::Duration;
 
 pub use client::{Conversation, Response, User};
 pub use doubles::script::{Gate, Script, Who, delegate, refuse, say};
+pub use files::{office, pdf, png};
 pub use host::{World, stack_url};
 pub use serde_json::{Value, json};
 pub use socket::{Events, Socket, Turn};
@@ -66,15 +68,4 @@ pub fn assert_has(text: &str, part: &str) {
 #[track_caller]
 pub fn assert_lacks(text: &str, part: &str) {
     assert!(!text.contains(part), "{part:?} is in:\n{text:.3000}");
-}
-
-/// A PNG of noise, which does not compress.
-pub fn png(width: u32, height: u32) -> Vec<u8> {
-    let mut noise = fastrand::Rng::with_seed(1);
-    let image = image::RgbImage::from_fn(width, height, |_, _| {
-        image::Rgb([noise.u8(..), noise.u8(..), noise.u8(..)])
-    });
-    let mut bytes = std::io::Cursor::new(Vec::new());
-    image.write_to(&mut bytes, image::ImageFormat::Png).unwrap();
-    bytes.into_inner()
 }

@@ -136,3 +136,25 @@ async fn a_signed_address_serves_only_what_it_was_made_for() {
         user.get(&format!("/files?grant={grant}")).await.refused(403);
     }
 }
+
+#[tokio::test]
+async fn a_guest_never_sees_the_teams_library() {
+    let world = World::local(&[("CONSORT_MODEL", "offline"), ("CONSORT_WEB_SEARCH", "off")]).await;
+    let shared =
+        crate::scenarios::library::file(&world.admin, ("scope", "team"), "notes.md", NOTES)
+            .await
+            .ok()["document"]
+            .take();
+    world.admin.ingested(&shared).await;
+    assert_has(&world.user().await.ask("What is the gate code?").await.text(), "4471");
+    let guest = guest(&world).await;
+    assert_lacks(&guest.ask("What is the gate code?").await.text(), "4471");
+    assert_eq!(
+        (
+            guest.search("gate", "hybrid").await,
+            guest.get("/api/documents").await.ok()["documents"].take()
+        ),
+        (json!([]), json!([]))
+    );
+    guest.get(&format!("/api/documents/{}/text", text(&shared["id"]))).await.refused(404);
+}

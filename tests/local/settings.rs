@@ -83,3 +83,48 @@ async fn a_host_that_cannot_work_says_why_and_does_not_start() {
         .unwrap();
     assert_has(&refusal(&mut local.command("0")).await, "format 99, from a newer Consort");
 }
+
+#[tokio::test]
+async fn vectors_of_two_models_are_never_compared_and_reindexing_moves_a_document_over() {
+    let mut world = World::local(&[]).await;
+    let user = world.user().await;
+    let document = user.upload("travel.txt", "Hire a car.").await;
+    world.local.as_mut().unwrap().set("CONSORT_EMBEDDING_MODEL", "openai");
+    world.kill("").await;
+    user.upload("health.txt", "See a doctor.").await;
+
+    assert_eq!(each(&user.search("automobile", "vector").await, "title"), json!(["health.txt"]));
+    assert_eq!(user.search("car", "hybrid").await[0]["title"], "travel.txt");
+    user.post("/api/reindex", json!({})).await.ok();
+    eventually("the new vectors", async || {
+        (user.search("automobile", "vector").await[0]["title"] == "travel.txt").then_some(())
+    })
+    .await;
+    let owner = user.get("/api/me").await.ok()["userId"].take();
+    let vectors =
+        format!("data/files/owners/{}/documents/{}/vectors", text(&owner), text(&document["id"]));
+    assert_eq!(
+        world.local.as_ref().unwrap().folder.path().join(vectors).read_dir().unwrap().count(),
+        1
+    );
+}
+
+#[tokio::test]
+async fn ingestion_resumes_after_a_kill_without_embedding_anything_twice() {
+    let mut world = World::local(&[("CONSORT_EMBEDDING_MODEL", "openai")]).await;
+    let user = world.user().await;
+    let long: String = (0..600).map(|n| format!("# Part {n}\n\nWords.\n\n")).collect();
+    let gate = Gate::default();
+    world.doubles.hold_embeddings_after(256, &gate);
+    let document = user.send_file("/api/documents", "long.md", long).await.ok()["document"].take();
+    eventually("its first part", async || {
+        (user.get("/api/documents").await.ok()["documents"][0]["progress"] == 46).then_some(())
+    })
+    .await;
+    world.kill("").await;
+    gate.open();
+    assert_eq!(
+        (text(&user.ingested(&document).await["status"]), world.doubles.embedded().len()),
+        ("ready", 600)
+    );
+}

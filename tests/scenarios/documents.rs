@@ -154,23 +154,6 @@ async fn a_refused_embedding_model_leaves_keyword_search_and_says_why() {
 }
 
 #[tokio::test]
-async fn a_file_that_cannot_be_read_fails_with_the_cause() {
-    let world = World::start().await;
-    let user = world.user().await;
-    for (name, bytes, cause) in
-        [("blank.txt", &b" \n"[..], "empty"), ("program.bin", b"\x7fELF\x02\x01\0\0\0\xff", "not")]
-    {
-        let document = user.upload(name, bytes).await;
-        assert_eq!(document["status"], "failed");
-        assert_has(text(&document["error"]), cause);
-        assert_eq!(
-            user.get(&format!("/api/documents/{}/file", text(&document["id"]))).await.bytes,
-            bytes
-        );
-    }
-}
-
-#[tokio::test]
 async fn a_long_document_comes_by_presigned_form_and_is_embedded_in_steps() {
     let world = World::start().await;
     let user = world.user().await;

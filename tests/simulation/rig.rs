@@ -95,6 +95,7 @@ impl Rig {
             push: shared.clone(),
             workflows: shared.clone(),
             capacity: Capacity { runs: 1_000, ingests: Some(4) },
+            children: consort_tools::child::Children(env!("CARGO_BIN_EXE_consort").into()),
         });
         services.app.set(Arc::downgrade(&app)).unwrap();
         let store = Store::new(table_over(Plain(services.clone())), shared, clock);
@@ -123,7 +124,7 @@ impl Rig {
         let upload = Upload::Inline { filename: "notes.txt".into(), bytes: text.to_owned().into() };
         DocumentKey::new(
             &caller.owner,
-            &self.app.add_document(caller, upload, "trace").await.unwrap().id,
+            &self.app.add_document(caller, upload, Default::default(), "trace").await.unwrap().id,
         )
         .unwrap()
     }

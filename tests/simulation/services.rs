@@ -237,10 +237,6 @@ impl Files for Services {
         Ok(self.get(key).await?.map(|bytes| bytes.len() as u64))
     }
 
-    async fn copy(&self, _: &str, _: &str) -> Result<()> {
-        bail!("nothing is presigned here")
-    }
-
     async fn delete_folder(&self, folder: &str) -> Result<()> {
         Services::call(self, |_| {
             self.record().files.retain(|key, _| !key.starts_with(&format!("{folder}/")))

@@ -121,3 +121,27 @@ async fn a_migration_carries_on_from_where_it_stopped() {
         Format { version: newer.len() as u32, cursor: None }
     );
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_document_deleted_at_any_point_of_its_ingestion_leaves_nothing() {
+    let rig = Rig::new(1).await;
+    let caller = rig.user().await;
+    for wait in (0..200).step_by(8) {
+        let document = rig.upload(&caller, &format!("The zanzibar bird, seen {wait} times.")).await;
+        tokio::time::sleep(std::time::Duration::from_millis(wait)).await;
+        rig.app.delete_document(&document, "t").await.unwrap();
+    }
+    rig.quiet().await;
+    assert!(
+        !rig.doubles.embedded().is_empty() && rig.doubles.embedded().len() < 25,
+        "the deletions should fall on both sides of embedding"
+    );
+    assert_eq!(rig.services.record().files.keys().collect::<Vec<_>>(), Vec::<&String>::new());
+    let kinds = rig.kinds();
+    assert!(
+        ["EMBEDDINGS", "LIBRARY DOC", "LIBRARY DIGEST", "CHORES"]
+            .iter()
+            .all(|kind| !kinds.contains_key(*kind)),
+        "{kinds:?}"
+    );
+}

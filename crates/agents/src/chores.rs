@@ -85,6 +85,7 @@ impl Consort {
         match &chore.kind {
             ChoreKind::Afterwards { run } => self.afterwards(run).await,
             ChoreKind::Sweep { chat, deleted } => self.store.sweep(chat, &key.id, deleted).await,
+            ChoreKind::Reindex { owner } => self.reindex_library(owner, &key.id).await,
             ChoreKind::EraseDocument { document, passages, space } => {
                 self.erase_document(document, 0..*passages, space.clone()).await
             }

@@ -1,69 +1,44 @@
-//! Takes in documents and images, and erases documents.
+//! Adds, replaces, reindexes and erases documents.
 
 use std::ops::Range;
 
 use anyhow::Result;
-use bytes::Bytes;
-use consort_domain::limits::{self, check_size};
-use consort_domain::text::{clip, one_line};
-use consort_protocol::{Attachment, DocumentStatus, Problem, UploadForm};
+use consort_domain::limits;
+use consort_protocol::{Document, DocumentScope, DocumentStatus, Filing, Problem, UserRole};
+use consort_search::Scope;
 use consort_store::{
-    AttachmentRow, Caller, ChoreKind, DocumentKey, DocumentRow, Owner, Written, is_id, new_id,
+    Caller, ChoreKind, DocumentKey, DocumentRow, Owner, Write, Written, digest, new_id,
 };
+use futures::TryStreamExt;
 
-use crate::{Consort, IngestState, Watched};
-
-pub enum Upload {
-    /// The file came in the request.
-    Inline { filename: String, bytes: Bytes },
-    /// It was sent through a presigned form.
-    Presigned { id: String },
-}
+use crate::{Consort, IngestState, Upload, Watched};
 
 impl Consort {
-    pub async fn upload_form(
-        &self,
-        owner: &Owner,
-        filename: &str,
-        size: u64,
-    ) -> Result<UploadForm> {
-        check_size("file", size, limits::DOCUMENT_BYTES)?;
-        self.count_upload(owner).await?;
-        let upload_id = new_id();
-        self.store
-            .files
-            .put(&owner.scratch(&upload_id, "name"), plain_name(filename).into())
-            .await?;
-        let form =
-            self.store.files.presigned_form(&owner.scratch(&upload_id, "file"), size).await?;
-        Ok(UploadForm { upload_id, url: form.url, fields: form.fields })
-    }
-
+    /// Bytes that the library already has give the document that has them.
     pub async fn add_document(
         &self,
         caller: &Caller,
         upload: Upload,
+        filing: Filing,
         trace_id: &str,
-    ) -> Result<DocumentRow> {
-        let (store, owner) = (&self.store, &caller.owner);
-        let (filename, size) = self.describe(owner, &upload).await?;
-        check_size("document", size, limits::DOCUMENT_BYTES)?;
-        let key = DocumentKey::new(owner, &new_id())?;
-        self.start_watching(Watched::Document(key.clone()), trace_id).await?;
-        match &upload {
-            Upload::Inline { bytes, .. } => store.files.put(&key.original(), bytes.clone()).await?,
-            Upload::Presigned { id } => {
-                store.files.copy(&owner.scratch(id, "file"), &key.original()).await?
-            }
-        }
-        let row = DocumentRow {
+    ) -> Result<Document> {
+        let store = &self.store;
+        let (owner, replaced) = self.destination(caller, filing).await?;
+        let (filename, bytes) =
+            self.receive(&caller.owner, &upload, "document", limits::DOCUMENT_BYTES).await?;
+        let key = DocumentKey::new(&owner, &new_id())?;
+        let mut row = DocumentRow {
             id: key.id.clone(),
             filename,
-            size,
+            size: bytes.len() as u64,
             status: DocumentStatus::Queued,
             progress: 0,
             error: None,
+            unread: None,
             warning: None,
+            digest: digest(&bytes),
+            lineage: replaced.as_ref().map_or(&key.id, |old| &old.lineage).clone(),
+            replaces: replaced.map(|old| old.id),
             created_at: store.now(),
             trace_id: trace_id.to_owned(),
             user_kind: caller.kind,
@@ -74,18 +49,125 @@ impl Consort {
             settled_at: None,
             version: 1,
         };
-        let _ = store.commit(key.create(&row)?).await?;
-        self.start_ingest(&key, &row).await;
-        self.use_up(owner, &upload).await;
-        Ok(row)
+        loop {
+            match store.document_with(&owner, &row.digest).await? {
+                // A file that failed is uploaded again to try again.
+                Some(same) if same.status == DocumentStatus::Failed => {
+                    self.delete_document(&DocumentKey::new(&owner, &same.id)?, trace_id).await?
+                }
+                Some(same) => {
+                    if let Some(old) = row
+                        .replaces
+                        .as_ref()
+                        .filter(|old| **old != same.id && same.replaces.as_ref() != Some(old))
+                    {
+                        self.delete_document(&DocumentKey::new(&owner, old)?, trace_id).await?;
+                    }
+                    row = same;
+                    break;
+                }
+                None => {
+                    self.start_watching(Watched::Document(key.clone()), trace_id).await?;
+                    store.files.put(&key.original(), bytes.clone()).await?;
+                    if store.commit(key.create(&row)?).await? == Written::Yes {
+                        self.start_ingest(&key, &row).await;
+                        break;
+                    }
+                }
+            }
+        }
+        self.use_up(&caller.owner, &upload).await;
+        Ok(row.describe(&owner))
     }
 
-    /// Runs the ingestion workflow again, which does only what the document lacks.
-    pub(crate) async fn ingest_again(&self, key: &DocumentKey, read: &DocumentRow) -> Result<()> {
-        self.start_watching(Watched::Document(key.clone()), &read.trace_id).await?;
+    /// The library that an upload goes to, and the document there that it replaces.
+    async fn destination(
+        &self,
+        caller: &Caller,
+        filing: Filing,
+    ) -> Result<(Owner, Option<DocumentRow>)> {
+        let Some(id) = filing.replaces else {
+            return Ok((caller.library(filing.scope.unwrap_or(DocumentScope::Mine))?, None));
+        };
+        let (old, row) =
+            self.store.document_among(&caller.owner.libraries(caller.kind), &id).await?;
+        if filing.scope.is_some_and(|scope| scope != old.owner.scope()) {
+            return Err(Problem::bad_request(
+                "A document can only be replaced within its own scope.",
+            )
+            .into());
+        }
+        Ok((caller.library(old.owner.scope())?, Some(row)))
+    }
+
+    /// Makes a new revision the one that is searched, and deletes the one before, in one step. Where
+    /// two revisions race, the later upload stays.
+    pub(crate) async fn swap_in(&self, key: &DocumentKey) -> Result<()> {
+        while let Some(mut row) =
+            self.store.find_document(key).await?.filter(|row| row.replaces.is_some())
+        {
+            let library = self
+                .library
+                .documents(&Scope { owners: vec![key.owner.clone()], document_ids: Vec::new() })
+                .await?;
+            let current = library.iter().find(|entry| {
+                entry.0 != *key && entry.1.lineage == row.lineage && entry.1.replaces.is_none()
+            });
+            row.replaces = None;
+            let swapped = match current.map(|entry| &entry.0) {
+                Some(old) if old.id > key.id => {
+                    return self.delete_document(key, &row.trace_id).await;
+                }
+                Some(old) => self.try_delete(old, vec![key.update(&row)?], &row.trace_id).await?,
+                None => self
+                    .store
+                    .change_document(key, |row| row.replaces = None)
+                    .await
+                    .map(|_| Written::Yes)?,
+            };
+            if swapped == Written::Yes {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Has every document that the caller may change embedded with today's model and indexed afresh.
+    pub async fn reindex(&self, caller: &Caller, trace_id: &str) -> Result<()> {
+        self.store.count_use(&caller.owner, "the limit on reindexing each minute", 2).await?;
+        let team = (caller.role == UserRole::Admin).then_some(DocumentScope::Team);
+        for scope in [DocumentScope::Mine].into_iter().chain(team) {
+            let _ = self
+                .commit_with_chore(
+                    &caller.owner,
+                    Vec::new(),
+                    ChoreKind::Reindex { owner: caller.library(scope)? },
+                    trace_id,
+                )
+                .await?;
+        }
+        Ok(())
+    }
+
+    /// A second attempt passes over what the first, under the same `chore`, has started.
+    pub(crate) async fn reindex_library(&self, owner: &Owner, chore: &str) -> Result<()> {
+        let rows = self
+            .store
+            .all_documents(owner, 200)
+            .try_filter(|row| std::future::ready(row.passages > 0 && row.trace_id != chore));
+        rows.try_for_each_concurrent(4, |row| async move {
+            let key = DocumentKey::new(owner, &row.id)?;
+            self.ingest_again(&key, chore).await
+        })
+        .await
+    }
+
+    /// Runs the ingestion workflow again, which does only what the document lacks and then indexes it.
+    pub(crate) async fn ingest_again(&self, key: &DocumentKey, trace_id: &str) -> Result<()> {
+        self.start_watching(Watched::Document(key.clone()), trace_id).await?;
         let reopen = |row: &mut DocumentRow| {
             if row.settled_at.take().is_some() {
-                row.round += 1;
+                (row.round, row.trace_id) = (row.round + 1, trace_id.to_owned());
             }
         };
         if let Some(row) = self.store.change_document(key, reopen).await? {
@@ -103,19 +185,26 @@ impl Consort {
 
     /// No search finds the document from this moment. Its files are erased in the background.
     pub async fn delete_document(&self, key: &DocumentKey, trace_id: &str) -> Result<()> {
-        loop {
-            let row = self.store.document(key).await?;
-            let erase = ChoreKind::EraseDocument {
-                document: key.clone(),
-                passages: row.passages,
-                space: row.space.clone(),
-            };
-            if self.commit_with_chore(&key.owner, key.delete(&row), erase, trace_id).await?
-                == Written::Yes
-            {
-                return Ok(());
-            }
-        }
+        while self.try_delete(key, Vec::new(), trace_id).await? == Written::Refused
+            && self.store.find_document(key).await?.is_some()
+        {}
+        Ok(())
+    }
+
+    async fn try_delete(
+        &self,
+        key: &DocumentKey,
+        mut writes: Vec<Write>,
+        trace_id: &str,
+    ) -> Result<Written> {
+        let Some(row) = self.store.find_document(key).await? else { return Ok(Written::Refused) };
+        writes.extend(key.delete(&row));
+        let erase = ChoreKind::EraseDocument {
+            document: key.clone(),
+            passages: row.passages,
+            space: row.space,
+        };
+        self.commit_with_chore(&key.owner, writes, erase, trace_id).await
     }
 
     /// Erases `passages` of a deleted document from the cache and the index, then all of its files.
@@ -142,93 +231,5 @@ impl Consort {
             index.remove(key, passages, &spaces).await?;
         }
         Ok(())
-    }
-
-    pub async fn add_image(&self, owner: &Owner, upload: Upload) -> Result<Attachment> {
-        let (filename, size) = self.describe(owner, &upload).await?;
-        check_size("image", size, limits::IMAGE_BYTES)?;
-        let bytes = match &upload {
-            Upload::Inline { bytes, .. } => bytes.clone(),
-            Upload::Presigned { id } => self.store.read_file(&owner.scratch(id, "file")).await?,
-        };
-        let original = bytes.clone();
-        let image =
-            tokio::task::spawn_blocking(move || consort_extract::images::prepare(&bytes)).await??;
-        let attachment = Attachment {
-            id: new_id(),
-            filename,
-            content_type: image.content_type.to_owned(),
-            size,
-        };
-        let (files, keys) = (
-            &self.store.files,
-            [owner.original_image(&attachment.id), owner.model_image(&attachment.id)],
-        );
-        tokio::try_join!(
-            files.put(&keys[0], original),
-            files.put(&keys[1], image.model_bytes.into())
-        )?;
-        let row = AttachmentRow {
-            attachment,
-            model_type: image.model_type.to_owned(),
-            conversation: None,
-        };
-        self.store.put_attachment(owner, &row).await?;
-        self.use_up(owner, &upload).await;
-        Ok(row.attachment)
-    }
-
-    /// An upload's name and size. A presigned one was counted when its form was made.
-    async fn describe(&self, owner: &Owner, upload: &Upload) -> Result<(String, u64)> {
-        let missing = || {
-            Problem::not_found("upload")
-                .fix("Send the file to the form from /api/uploads first. An upload is used once.")
-        };
-        match upload {
-            Upload::Inline { filename, bytes } => {
-                self.count_upload(owner).await.map(|()| (plain_name(filename), bytes.len() as u64))
-            }
-            Upload::Presigned { id } if is_id(id) => {
-                let keys = [owner.scratch(id, "name"), owner.scratch(id, "file")];
-                let (name, size) = tokio::try_join!(
-                    self.store.files.get(&keys[0]),
-                    self.store.files.size(&keys[1])
-                )?;
-                Ok((
-                    String::from_utf8_lossy(&name.ok_or_else(missing)?).into_owned(),
-                    size.ok_or_else(missing)?,
-                ))
-            }
-            Upload::Presigned { .. } => Err(missing().into()),
-        }
-    }
-
-    /// What is left by a failure here expires with the rest of `scratch/`.
-    async fn use_up(&self, owner: &Owner, upload: &Upload) {
-        if let Upload::Presigned { id } = upload {
-            let _ = self.store.files.delete_folder(&owner.scratch_folder(id)).await;
-        }
-    }
-
-    async fn count_upload(&self, owner: &Owner) -> Result<()> {
-        self.store
-            .count_use(
-                owner,
-                "uploadsPerMinute",
-                self.store.config().await?.limits.uploads_per_minute,
-            )
-            .await
-    }
-}
-
-/// A file's name in any script, without its folders or control characters, and with its ending kept.
-fn plain_name(filename: &str) -> String {
-    let name = one_line(
-        &filename.rsplit(['/', '\\']).next().unwrap_or_default().replace(char::is_control, " "),
-    );
-    match name.rsplit_once('.').filter(|(_, extension)| extension.len() <= 10) {
-        _ if name.is_empty() => "untitled".to_owned(),
-        Some((stem, extension)) => format!("{}.{extension}", clip(stem, 240)),
-        None => clip(&name, 250),
     }
 }

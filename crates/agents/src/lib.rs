@@ -15,6 +15,7 @@ mod replay;
 mod retrieval;
 mod run_log;
 mod turn;
+mod uploads;
 
 use std::sync::Arc;
 
@@ -24,15 +25,16 @@ use consort_protocol::Config;
 use consort_search::Library;
 use consort_store::Store;
 use consort_tools::WebSearch;
+use consort_tools::child::Children;
 use tracing::Instrument;
 
 pub use admit::Admitted;
-pub use documents::Upload;
 pub use host::{
     Capacity, Envelope, Handled, Job, Push, Queue, Route, Started, WATCH_INTERVAL, Watched,
     Workflows,
 };
 pub use ingest::{IngestState, IngestStep};
+pub use uploads::Upload;
 
 pub struct Consort {
     pub store: Store,
@@ -43,6 +45,7 @@ pub struct Consort {
     pub push: Arc<dyn Push>,
     pub workflows: Arc<dyn Workflows>,
     pub capacity: Capacity,
+    pub children: Children,
 }
 
 impl Consort {

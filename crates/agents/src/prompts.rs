@@ -11,6 +11,7 @@ pub const FINDINGS: &str = include_str!("../prompts/findings.md");
 pub const CODE: &str = include_str!("../prompts/code.md");
 pub const SUMMARIZER: &str = include_str!("../prompts/summarizer.md");
 pub const CONTINUE: &str = include_str!("../prompts/continue.md");
+pub const TRANSCRIBE: &str = include_str!("../prompts/transcribe.md");
 pub const TITLE: &str = include_str!("../prompts/title.md");
 pub const SUMMARY: &str = include_str!("../prompts/summary.md");
 

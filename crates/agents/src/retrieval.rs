@@ -27,7 +27,10 @@ impl Consort {
         mode: SearchMode,
         limit: usize,
     ) -> Result<Vec<SearchResult>> {
-        let scope = Scope { owners: vec![meter.spender.owner.clone()], document_ids: Vec::new() };
+        let scope = Scope {
+            owners: meter.spender.owner.libraries(meter.spender.kind),
+            document_ids: Vec::new(),
+        };
         if mode == SearchMode::Vector && self.models.ready_space().is_none() {
             let problem =
                 Problem::bad_request("No embedding model is ready, so there is no vector search.");
@@ -56,7 +59,11 @@ impl Consort {
             .models
             .ready_space()
             .filter(|space| mode != SearchMode::Keyword && has_vectors(space));
-        let (mut vectors, mut notice) = (Vec::new(), None);
+        let current = self.models.space();
+        let outdated = current.is_some()
+            && documents.iter().any(|entry| entry.1.space.is_some() && entry.1.space != current);
+        let advice = "Some documents were embedded with an earlier model, and are searched by keyword only until they are reindexed.";
+        let (mut vectors, mut notice) = (Vec::new(), outdated.then(|| advice.to_owned()));
         if space.is_some() {
             match self.models.embed(meter, "query", queries).await {
                 Ok(embedded) => vectors = embedded,
@@ -100,7 +107,7 @@ impl Consort {
                 && row.settled_at.is_some_and(|at| at + MEND_AFTER <= now)
         });
         for entry in lacking.take(MENDED_PER_SEARCH).collect::<Vec<_>>() {
-            if let Err(error) = self.ingest_again(&entry.0, &entry.1).await {
+            if let Err(error) = self.ingest_again(&entry.0, &entry.1.trace_id).await {
                 tracing::warn!(error = format!("{error:#}"), "a document was not ingested again");
             }
         }

@@ -8,7 +8,7 @@ use axum::http::request::Parts;
 use axum::http::{HeaderMap, StatusCode, header};
 use consort_agents::Upload;
 use consort_domain::limits::{DOCUMENT_BYTES, check_size};
-use consort_protocol::{ErrorCode, Problem, Uploaded, UserRole};
+use consort_protocol::{ErrorCode, Filing, Problem, Uploaded, UserRole};
 use consort_store::{Caller, ChatKey, Paging};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -26,7 +26,7 @@ pub(crate) struct Id(pub String);
 pub(crate) struct Params<T>(pub T);
 /// A JSON body. An empty one counts as `{}`.
 pub(crate) struct Body<T>(pub T);
-pub(crate) struct File(pub Upload);
+pub(crate) struct File(pub Upload, pub Filing);
 
 /// Describes [`File`] in the OpenAPI document.
 #[derive(ToSchema)]
@@ -34,6 +34,8 @@ pub(crate) struct File(pub Upload);
 pub(crate) struct FileForm {
     #[schema(format = Binary)]
     file: String,
+    scope: Option<consort_protocol::DocumentScope>,
+    replaces: Option<String>,
 }
 
 #[derive(Default, Deserialize, IntoParams)]
@@ -186,8 +188,8 @@ impl<S: Send + Sync> FromRequest<S> for File {
             .and_then(|kind| kind.to_str().ok())
             .unwrap_or_default();
         if !kind.starts_with("multipart/") {
-            let Body(Uploaded { upload_id }) = Body::from_request(request, state).await?;
-            return Ok(Self(Upload::Presigned { id: upload_id }));
+            let Body(Uploaded { upload_id, filing }) = Body::from_request(request, state).await?;
+            return Ok(Self(Upload::Presigned { id: upload_id }, filing));
         }
         let mut form = Multipart::from_request(request, state)
             .await
@@ -195,9 +197,12 @@ impl<S: Send + Sync> FromRequest<S> for File {
         let broken = |error: axum::extract::multipart::MultipartError| {
             unreadable(error.status(), error.body_text())
         };
-        let mut file = None;
+        let (mut file, mut fields) = (None, serde_json::Map::new());
         while let Some(field) = form.next_field().await.map_err(broken)? {
-            if field.name() == Some("file") {
+            if let Some(name @ ("scope" | "replaces")) = field.name() {
+                let (name, value) = (name.to_owned(), field.text().await.map_err(broken)?);
+                fields.extend((!value.is_empty()).then(|| (name, value.into())));
+            } else if field.name() == Some("file") {
                 let filename = field.file_name().unwrap_or_default().to_owned();
                 if file
                     .replace(Upload::Inline {
@@ -213,7 +218,10 @@ impl<S: Send + Sync> FromRequest<S> for File {
                 }
             }
         }
-        Ok(Self(file.ok_or_else(|| Problem::bad_request("The form has no field named file."))?))
+        Ok(Self(
+            file.ok_or_else(|| Problem::bad_request("The form has no field named file."))?,
+            read_json(&serde_json::to_vec(&fields)?)?,
+        ))
     }
 }
 

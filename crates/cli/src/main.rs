@@ -24,8 +24,13 @@ enum Command {
     Openapi,
 }
 
+fn main() -> ExitCode {
+    consort_extract::child::serve();
+    run()
+}
+
 #[tokio::main]
-async fn main() -> ExitCode {
+async fn run() -> ExitCode {
     let arguments = Arguments::parse();
     let done = match arguments.command.unwrap_or(Command::Serve(arguments.serve)) {
         Command::Serve(options) => serve(options).await,

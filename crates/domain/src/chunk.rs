@@ -38,10 +38,8 @@ pub fn split(text: &str) -> Vec<(usize, &str)> {
 
 /// Every part of `text` but the white space between passages. `sections` are in order from 0.
 pub fn passages(text: &str, sections: &[Section]) -> Vec<Passage> {
-    let ends = sections.iter().skip(1).map(|section| section.start).chain([text.len()]);
     let mut passages = Vec::new();
-    for (section, end) in sections.iter().zip(ends) {
-        let body = &text[section.start..end];
+    for (section, body) in bodies(text, sections) {
         let (mut location, mut counted) = (section.location.clone(), 0);
         for (offset, piece) in split(body) {
             if let Some(line) = &mut location.line {
@@ -52,6 +50,34 @@ pub fn passages(text: &str, sections: &[Section]) -> Vec<Passage> {
         }
     }
     passages
+}
+
+/// `text` with some of its pages replaced by what `page` gives for them.
+pub fn with_pages<'a>(
+    text: &str,
+    sections: &[Section],
+    page: impl Fn(u32) -> Option<&'a str>,
+) -> (String, Vec<Section>) {
+    let (mut merged, mut moved) = (String::new(), Vec::new());
+    for (section, body) in bodies(text, sections) {
+        moved.push(Section { start: merged.len(), location: section.location.clone() });
+        match section.location.page.and_then(&page) {
+            Some(transcript) => merged.extend([transcript.trim(), "\n\n"]),
+            None => merged.push_str(body),
+        }
+    }
+    (merged, moved)
+}
+
+fn bodies<'a>(
+    text: &'a str,
+    sections: &'a [Section],
+) -> impl Iterator<Item = (&'a Section, &'a str)> {
+    let ends = sections.iter().skip(1).map(|section| section.start).chain([text.len()]);
+    sections
+        .iter()
+        .zip(ends)
+        .map(|(section, end)| (section, text.get(section.start..end).unwrap_or_default()))
 }
 
 #[cfg(test)]

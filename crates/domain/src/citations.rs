@@ -1,6 +1,6 @@
 //! Citation markers: `[n]` in prose. Brackets in code, links and escaped text are not markers.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use consort_protocol::Source;
 
@@ -11,7 +11,8 @@ const LONGEST_MARKER: usize = 24;
 /// The result does not depend on where the stream was split.
 #[derive(Clone, Debug, Default)]
 pub struct CitationFilter {
-    shown: BTreeSet<u32>,
+    /// Each number that the model was shown, and the number that it goes out as.
+    shown: BTreeMap<u32, u32>,
     cited: BTreeSet<u32>,
     /// Removes the shown markers instead of the others.
     stripping: bool,
@@ -24,7 +25,7 @@ pub struct CitationFilter {
 
 impl CitationFilter {
     pub fn new(shown: &[Source]) -> Self {
-        Self { shown: shown.iter().map(|source| source.n).collect(), ..Self::default() }
+        Self { shown: shown.iter().map(|source| (source.n, source.n)).collect(), ..Self::default() }
     }
 
     /// The text that `piece` makes certain.
@@ -80,10 +81,10 @@ impl CitationFilter {
             .map(|number| number.trim().parse().ok().filter(|n| (1..1_000).contains(n)))
             .collect();
         match numbers.as_deref() {
-            Some(numbers) if numbers.iter().all(|n| self.shown.contains(n)) => {
+            Some(numbers) if numbers.iter().all(|n| self.shown.contains_key(n)) => {
                 self.cited.extend(numbers);
                 if !self.stripping {
-                    out.extend(numbers.iter().map(|n| format!("[{n}]")));
+                    out.extend(numbers.iter().map(|n| format!("[{}]", self.shown[n])));
                 }
             }
             // With nothing to cite, `a[1]` can only be an index.
@@ -106,6 +107,12 @@ pub fn cited(text: &str, shown: &[Source]) -> Vec<Source> {
 /// An earlier answer without its markers, whose numbers would mean other passages in this turn.
 pub fn strip(text: &str, sources: &[Source]) -> String {
     CitationFilter { stripping: true, ..CitationFilter::new(sources) }.apply(text)
+}
+
+/// `text` with the marker of each of `from` changed to that of the same place in `to`.
+pub fn renumber(text: &str, from: &[Source], to: &[Source]) -> String {
+    let shown = from.iter().zip(to).map(|(from, to)| (from.n, to.n)).collect();
+    CitationFilter { shown, ..CitationFilter::default() }.apply(text)
 }
 
 /// Follows Markdown's code spans and fences, one character at a time.

@@ -60,7 +60,7 @@ fn shorten(event: &mut Event, cap: usize) {
         Event::Plan { subtasks, .. } => {
             for subtask in subtasks {
                 cut(&mut subtask.input);
-                subtask.queries.iter_mut().for_each(cut);
+                subtask.queries.iter_mut().chain(&mut subtask.read).for_each(cut);
             }
         }
         Event::RunStarted { text, .. } | Event::Notice { message: text } => cut(text),

@@ -6,6 +6,7 @@ pub mod context;
 pub mod frame;
 pub mod limits;
 pub mod plan;
+pub mod question;
 pub mod quote;
 pub mod rank;
 pub mod run;

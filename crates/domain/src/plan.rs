@@ -7,8 +7,9 @@ use crate::text::clip;
 
 const INPUT_CHARACTERS: usize = 4_000;
 const RATIONALE_CHARACTERS: usize = 600;
-const QUERY_CHARACTERS: usize = 380;
+pub const QUERY_CHARACTERS: usize = 380;
 const QUERIES: usize = 3;
+const DOCUMENTS_READ: usize = 5;
 const ID_BYTES: usize = 40;
 
 /// A plan that can run: its subtasks are known, and each follows those that it depends on.
@@ -74,6 +75,7 @@ struct WrittenSubtask {
     input: String,
     depends_on: Option<Vec<String>>,
     queries: Option<Vec<String>>,
+    read: Option<Vec<String>>,
 }
 
 impl Plan {
@@ -92,7 +94,8 @@ impl Plan {
             if reserved.contains(&&*subtask.id) || subtasks.iter().any(|s| s.id == subtask.id) {
                 return Err(PlanError::DuplicateId(subtask.id));
             }
-            let work = |s: &Subtask| (s.agent, s.input.to_lowercase(), s.queries.clone());
+            let work =
+                |s: &Subtask| (s.agent, s.input.to_lowercase(), s.queries.clone(), s.read.clone());
             if subtasks.iter().any(|other| work(other) == work(&subtask)) {
                 return Err(PlanError::DuplicateWork(subtask.id));
             }
@@ -111,6 +114,7 @@ impl Plan {
             input: clip(question, INPUT_CHARACTERS),
             depends_on: Vec::new(),
             queries: Vec::new(),
+            read: Vec::new(),
         };
         Self { rationale: rationale.to_owned(), subtasks: agents.iter().map(subtask).collect() }
     }
@@ -164,6 +168,13 @@ impl WrittenSubtask {
             input: clip(self.input.trim(), INPUT_CHARACTERS),
             depends_on,
             queries: queries.filter(|query| !query.is_empty()).take(QUERIES).collect(),
+            read: self
+                .read
+                .iter()
+                .flatten()
+                .map(|name| clip(name.trim(), 255))
+                .take(DOCUMENTS_READ)
+                .collect(),
         })
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use consort_protocol::Source;
+use consort_protocol::{Location, Source};
 
 use crate::terms::terms;
 use crate::text::{escape_markdown, one_line};
@@ -40,9 +40,13 @@ pub fn relevant(sources: &[Source], question: &str) -> Vec<Source> {
 /// Each passage as a block quote, under its origin and its citation marker.
 pub fn excerpts(sources: &[Source], lead: &str) -> String {
     let excerpt = |source: &Source| {
-        let heading = source.location.as_ref().and_then(|location| location.heading.as_deref());
+        let place = source
+            .location
+            .clone()
+            .map(|location| Location { line: None, ..location }.to_string())
+            .filter(|place| !place.is_empty());
         let origin =
-            heading.map_or(source.title.clone(), |heading| format!("{}, {heading}", source.title));
+            place.map_or(source.title.clone(), |place| format!("{}, {place}", source.title));
         format!(
             "From **{}** [{}]:\n\n{}",
             escape_markdown(&one_line(&origin)),

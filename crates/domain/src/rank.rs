@@ -161,11 +161,13 @@ pub fn best<K: Ord>(mut scored: Vec<(K, f32)>, limit: usize) -> Vec<(K, f32)> {
 /// One ranking from two, each best first: scores are scaled to run from 0 to 1, then added.
 ///
 /// Unlike a fusion of ranks, this lets a clear winner in one ranking stay clear of the rest.
-/// `trust`, from 0 to 1, is the weight of the vector ranking.
+/// `trust`, from 0 to 1, is the weight of the vector ranking. What has no vector is not held back by
+/// that: its keyword score stands for both.
 pub fn fuse<K: Clone + Hash + Ord>(
     keyword: &[(K, f32)],
     vector: &[(K, f32)],
     trust: f32,
+    has_vector: impl Fn(&K) -> bool,
     limit: usize,
 ) -> Vec<(K, f32)> {
     let mut sums: HashMap<K, f32> = HashMap::new();
@@ -175,7 +177,8 @@ pub fn fuse<K: Clone + Hash + Ord>(
         let floor = if ranking.len() < CANDIDATES { last.min(0.0) } else { *last };
         for (key, score) in ranking {
             let scaled = if *top > floor { (score - floor) / (top - floor) } else { 1.0 };
-            *sums.entry(key.clone()).or_default() += weight * scaled / (1.0 + trust);
+            *sums.entry(key.clone()).or_default() +=
+                if has_vector(key) { weight * scaled / (1.0 + trust) } else { scaled };
         }
     }
     best(sums.into_iter().collect(), limit)
@@ -214,7 +217,7 @@ mod tests {
 
     #[test]
     fn fusion_favours_what_both_rankings_found() {
-        let fused = fuse(&[("a", 9.0), ("b", 8.0)], &[("c", 0.9), ("b", 0.8)], 1.0, 2);
+        let fused = fuse(&[("a", 9.0), ("b", 8.0)], &[("c", 0.9), ("b", 0.8)], 1.0, |_| true, 2);
         assert_eq!(fused.iter().map(|(key, _)| *key).collect::<Vec<_>>(), ["b", "a"]);
     }
 

@@ -36,6 +36,15 @@ pub fn pieces(mut text: &str, bytes: usize) -> impl Iterator<Item = &str> {
     })
 }
 
+/// Ascending numbers as people list them, such as `1–3, 7`.
+pub fn ranges(numbers: &[u32]) -> String {
+    let range = |run: &[u32]| match run {
+        [first, .., last] => format!("{first}–{last}"),
+        _ => run.iter().map(u32::to_string).collect(),
+    };
+    numbers.chunk_by(|a, b| a + 1 == *b).map(range).collect::<Vec<_>>().join(", ")
+}
+
 /// FNV-1a. It is stored, so it must not change between releases as the standard hasher may.
 pub fn fingerprint(text: &str) -> u64 {
     text.bytes().fold(0xcbf2_9ce4_8422_2325, |hash, byte| {

@@ -1,47 +1,40 @@
-//! Divides Markdown at its headings.
+//! Markdown, kept as it was written and divided at its headings.
 
 use consort_domain::chunk::Section;
-use consort_domain::text::{clip, one_line};
 use consort_protocol::Location;
-use pulldown_cmark::{Event, HeadingLevel, Options, Parser, Tag, TagEnd};
+use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 
-/// A section is named by its heading and the one above it. A heading with no text of its own joins
-/// the section after it.
-pub fn sections(text: &str) -> Vec<Section> {
+use crate::writer::{Headings, Writer};
+
+pub fn read(text: String, out: &mut Writer) {
+    let sections = sections(&text);
+    out.located(text, sections);
+}
+
+/// A heading with no text of its own joins the section after it.
+fn sections(text: &str) -> Vec<Section> {
     let mut sections =
         vec![Section { start: 0, location: Location { line: Some(1), ..Location::default() } }];
-    let mut open: Vec<(HeadingLevel, String)> = Vec::new();
-    let (mut in_heading, mut body_start) = (false, 0);
+    let (mut headings, mut words, mut body_start) = (Headings::default(), None::<String>, 0);
     for (event, range) in
         Parser::new_ext(text, Options::ENABLE_YAML_STYLE_METADATA_BLOCKS).into_offset_iter()
     {
-        match (event, open.last_mut()) {
-            (Event::Start(Tag::Heading { level, .. }), _) => {
-                open.retain(|(outer, _)| *outer < level);
-                open.push((level, String::new()));
-                in_heading = true;
-            }
-            (Event::Text(words) | Event::Code(words), Some((_, heading))) if in_heading => {
-                heading.push_str(&words)
-            }
-            (Event::SoftBreak, Some((_, heading))) if in_heading => heading.push(' '),
-            (Event::End(TagEnd::Heading(_)), _) => {
-                in_heading = false;
-                let names = open[open.len().saturating_sub(2)..]
-                    .iter()
-                    .map(|(_, heading)| clip(&one_line(heading), 150));
-                let heading =
-                    Some(names.filter(|name| !name.is_empty()).collect::<Vec<_>>().join(" › "))
-                        .filter(|path| !path.is_empty());
-                let Some(last) = sections.last_mut() else { continue };
+        match (event, &mut words, sections.last_mut()) {
+            (Event::Start(Tag::Heading { .. }), ..) => words = Some(String::new()),
+            (Event::Text(more) | Event::Code(more), Some(words), _) => words.push_str(&more),
+            (Event::SoftBreak, Some(words), _) => words.push(' '),
+            (Event::End(TagEnd::Heading(level)), words, Some(last)) => {
+                let heading = headings.enter(level as usize, &words.take().unwrap_or_default());
                 if text[body_start..range.start].trim().is_empty() {
                     last.location.heading = heading;
                 } else {
                     let line = last.location.line.map(|line| {
                         line + text[last.start..range.start].matches('\n').count() as u32
                     });
-                    sections
-                        .push(Section { start: range.start, location: Location { heading, line } });
+                    sections.push(Section {
+                        start: range.start,
+                        location: Location { heading, line, ..Location::default() },
+                    });
                 }
                 body_start = range.end;
             }

@@ -14,6 +14,9 @@ pub struct Document {
     pub id: String,
     pub filename: String,
     pub size: u64,
+    pub scope: DocumentScope,
+    /// The document that this one takes the place of, until it has.
+    pub replaces: Option<String>,
     pub status: DocumentStatus,
     /// From 0 to 100.
     pub progress: u8,
@@ -36,6 +39,28 @@ pub enum DocumentStatus {
     Failed,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum DocumentScope {
+    Mine,
+    /// Shared by an admin, and searched for every user but a guest.
+    Team,
+}
+
+/// Where an uploaded document goes.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+pub struct Filing {
+    /// By default the caller's own library, or that of the document replaced.
+    pub scope: Option<DocumentScope>,
+    /// A document that is deleted in the step that makes this one searchable.
+    pub replaces: Option<String>,
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct Reindexing {
+    pub reindexing: bool,
+}
+
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct DocumentResponse {
     pub document: Document,
@@ -52,6 +77,15 @@ pub struct DocumentList {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Location {
     #[serde(skip_serializing_if = "Option::is_none")]
+    pub page: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub slide: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sheet: Option<String>,
+    /// The first and the last row, numbered as a spreadsheet shows them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rows: Option<[u32; 2]>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub heading: Option<String>,
     /// The passage's first line, from 1.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -60,7 +94,17 @@ pub struct Location {
 
 impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let parts = [self.heading.clone(), self.line.map(|line| format!("line {line}"))];
+        let rows = |[first, last]: [u32; 2]| {
+            if first == last { format!("row {first}") } else { format!("rows {first}–{last}") }
+        };
+        let parts = [
+            self.page.map(|page| format!("page {page}")),
+            self.slide.map(|slide| format!("slide {slide}")),
+            self.sheet.as_ref().map(|sheet| format!("sheet {sheet}")),
+            self.rows.map(rows),
+            self.heading.clone(),
+            self.line.map(|line| format!("line {line}")),
+        ];
         f.write_str(&parts.into_iter().flatten().collect::<Vec<_>>().join(", "))
     }
 }
@@ -109,6 +153,8 @@ pub struct UploadForm {
 #[serde(rename_all = "camelCase")]
 pub struct Uploaded {
     pub upload_id: String,
+    #[serde(flatten)]
+    pub filing: Filing,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]

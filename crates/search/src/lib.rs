@@ -20,5 +20,9 @@ pub fn embedded_text(passage: &Passage) -> String {
 /// What keywords are matched against.
 pub fn keyword_text(filename: &str, passage: &Passage) -> String {
     let name = filename.rsplit_once('.').map_or(filename, |(name, _)| name);
-    format!("{name}\n{}", embedded_text(passage))
+    format!(
+        "{name} {}\n{}",
+        passage.location.sheet.as_deref().unwrap_or_default(),
+        embedded_text(passage)
+    )
 }

@@ -53,7 +53,7 @@ impl Library {
         })
     }
 
-    /// The documents in `scope` as the table has them now, which is what keeps deleted ones out.
+    /// The documents in `scope`, newest first, as the table has them now. That keeps deleted ones out.
     pub async fn documents(&self, scope: &Scope) -> Result<Vec<Entry>> {
         let catalogs =
             futures::future::try_join_all(scope.owners.iter().map(|owner| self.catalog(owner)))
@@ -61,10 +61,24 @@ impl Library {
         let wanted = |entry: &&Entry| {
             scope.document_ids.is_empty() || scope.document_ids.contains(&entry.0.id)
         };
-        Ok(catalogs.iter().flat_map(|catalog| catalog.iter()).filter(wanted).cloned().collect())
+        let mut documents: Vec<Entry> =
+            catalogs.iter().flat_map(|catalog| catalog.iter()).filter(wanted).cloned().collect();
+        documents.sort_by(|a, b| b.0.id.cmp(&a.0.id));
+        Ok(documents)
     }
 
+    /// A query is no snapshot. Made while one revision replaces another, it meets the newer first and
+    /// could show neither as searched, so it is made again.
     async fn catalog(&self, owner: &Owner) -> Result<Arc<[Entry]>> {
+        let catalog = self.read_catalog(owner).await?;
+        let torn = |id: &String| !catalog.iter().any(|entry| entry.0.id == *id);
+        match catalog.iter().any(|entry| entry.1.replaces.as_ref().is_some_and(torn)) {
+            true => self.read_catalog(owner).await,
+            false => Ok(catalog),
+        }
+    }
+
+    async fn read_catalog(&self, owner: &Owner) -> Result<Arc<[Entry]>> {
         let version = self.store.library_version(owner).await?;
         if let Some((_, catalog)) =
             self.catalogs.get(owner).filter(|(cached, _)| *cached == version)
@@ -102,9 +116,9 @@ impl Library {
     ) -> Result<Vec<SearchResult>> {
         let index =
             self.index.as_deref().filter(|_| self.uses_index(documents, query.in_process_passages));
-        let searched = documents.iter().filter(|entry| entry.1.passages > 0).cloned();
-        let (far, near): (Vec<Entry>, Vec<Entry>) =
-            searched.partition(|entry| index.is_some() && entry.1.indexed);
+        let searched = documents.iter().filter(|entry| entry.1.is_searched()).cloned();
+        let near: Vec<Entry> =
+            searched.filter(|entry| index.is_none() || !entry.1.indexed).collect();
         let keywords = (query.mode != SearchMode::Vector).then_some(query.text);
         let vector = query.vector.as_ref().filter(|_| query.mode != SearchMode::Keyword);
         let (mut near_hits, far_hits) = tokio::try_join!(
@@ -112,18 +126,18 @@ impl Library {
             through(index, scope, keywords, vector)
         )?;
 
-        let names: HashMap<&str, &str> = documents
-            .iter()
-            .map(|entry| (entry.0.id.as_str(), entry.1.filename.as_str()))
-            .collect();
-        let live = |hit: &Hit| far.iter().any(|entry| entry.0.id == hit.document_id);
+        let rows: HashMap<&str, &DocumentRow> =
+            documents.iter().map(|entry| (entry.0.id.as_str(), &entry.1)).collect();
+        let live = |hit: &Hit| {
+            rows.get(hit.document_id.as_str()).is_some_and(|row| row.is_searched() && row.indexed)
+        };
         let far_keyword: Vec<Hit> = far_hits.keyword.into_iter().filter(live).collect();
         let mixed = !near_hits.keyword.is_empty() && !far_keyword.is_empty();
         near_hits.keyword.extend(far_keyword);
         near_hits.vector.extend(far_hits.vector.into_iter().filter(live));
         let Rankings { keyword: mut by_keyword, vector: by_vector } = near_hits;
         if mixed {
-            rescore(&mut by_keyword, &names, query.text);
+            rescore(&mut by_keyword, &rows, query.text);
         }
 
         let ranking = |hits: &[Hit]| {
@@ -133,9 +147,16 @@ impl Library {
             )
         };
         let ranked = match (keywords, vector) {
-            (Some(_), Some(vector)) => {
-                rank::fuse(&ranking(&by_keyword), &ranking(&by_vector), vector.trust, query.limit)
-            }
+            (Some(_), Some(vector)) => rank::fuse(
+                &ranking(&by_keyword),
+                &ranking(&by_vector),
+                vector.trust,
+                |(id, _)| {
+                    rows.get(id.as_str())
+                        .is_some_and(|row| row.space.as_ref() == Some(&vector.space))
+                },
+                query.limit,
+            ),
             (Some(_), None) => ranking(&by_keyword),
             (None, _) => ranking(&by_vector),
         };
@@ -146,7 +167,7 @@ impl Library {
                 .find(|hit| hit.n == n && hit.document_id == document_id)?;
             let Passage { text, location } = hit.passage.clone();
             Some(SearchResult {
-                title: (*names.get(document_id.as_str())?).to_owned(),
+                title: rows.get(document_id.as_str())?.filename.clone(),
                 document_id,
                 location,
                 passage: text,
@@ -237,8 +258,8 @@ async fn through(
 }
 
 /// BM25 scores from two collections are on two scales, so their candidates are scored again as one.
-fn rescore(hits: &mut [Hit], names: &HashMap<&str, &str>, query: &str) {
-    let name = |hit: &Hit| names.get(hit.document_id.as_str()).copied().unwrap_or_default();
+fn rescore(hits: &mut [Hit], rows: &HashMap<&str, &DocumentRow>, query: &str) {
+    let name = |hit: &Hit| rows.get(hit.document_id.as_str()).map_or("", |row| &row.filename);
     let index = KeywordIndex::build(hits.iter().map(|hit| keyword_text(name(hit), &hit.passage)));
     for ((_, at), score) in rank::by_keyword(&[&index], query, hits.len()) {
         hits[at].score = score;

@@ -4,7 +4,9 @@ use std::fmt;
 
 use anyhow::Result;
 use consort_domain::time::{DAY, SECOND};
-use consort_protocol::{ApiKey, Millis, Session, UserKind, UserRole};
+use consort_protocol::{
+    ApiKey, DocumentScope, ErrorCode, Millis, Problem, Session, UserKind, UserRole,
+};
 use serde::{Deserialize, Serialize};
 
 use crate::table::Query;
@@ -12,6 +14,8 @@ use crate::{Key, Page, Paging, Store, Write, digest, new_id, new_secret};
 
 const GUEST_SESSION: Millis = 30 * DAY;
 const ADMIN: &str = "admin";
+/// No user's id starts with an underscore.
+const TEAM: &str = "_team";
 
 /// Whose data this is. Every key starts with one, and only authentication makes one.
 ///
@@ -50,7 +54,33 @@ struct KeyRow {
     digest: String,
 }
 
+impl Caller {
+    /// The owner of a library that this caller may change.
+    pub fn library(&self, scope: DocumentScope) -> Result<Owner, Problem> {
+        match (scope, self.role) {
+            (DocumentScope::Mine, _) => Ok(self.owner.clone()),
+            (DocumentScope::Team, UserRole::Admin) => Ok(Owner(TEAM.to_owned())),
+            (DocumentScope::Team, UserRole::User) => Err(Problem::new(
+                ErrorCode::Forbidden,
+                "Only an admin may change the team's library.",
+            )),
+        }
+    }
+}
+
 impl Owner {
+    /// The owners of the libraries that this user may read.
+    pub fn libraries(&self, kind: UserKind) -> Vec<Self> {
+        [self.clone()]
+            .into_iter()
+            .chain((kind == UserKind::User).then(|| Self(TEAM.to_owned())))
+            .collect()
+    }
+
+    pub fn scope(&self) -> DocumentScope {
+        if self.0 == TEAM { DocumentScope::Team } else { DocumentScope::Mine }
+    }
+
     pub(crate) fn partition(&self) -> String {
         format!("USER#{self}")
     }
@@ -134,8 +164,10 @@ impl Store {
             .await
     }
 
-    /// `user_id` must pass [`crate::is_id`].
     pub async fn create_key(&self, name: String, user_id: String) -> Result<ApiKey> {
+        if !crate::is_id(&user_id) || user_id.starts_with('_') {
+            return Err(Problem::bad_request("A userId is up to 80 letters, digits, dashes and underscores, and starts with no underscore.").into());
+        }
         let secret = new_secret("ck_")?;
         let caller =
             Caller { owner: Owner(user_id.clone()), kind: UserKind::User, role: UserRole::User };

@@ -35,6 +35,10 @@ pub enum ChoreKind {
         chat: ChatKey,
         deleted: Vec<String>,
     },
+    /// Ingests each of the owner's documents again.
+    Reindex {
+        owner: Owner,
+    },
     EraseDocument {
         document: DocumentKey,
         passages: usize,

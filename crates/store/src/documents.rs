@@ -25,7 +25,16 @@ pub struct DocumentRow {
     pub status: DocumentStatus,
     pub progress: u8,
     pub error: Option<String>,
+    /// Which pages could not be read.
+    pub unread: Option<String>,
+    /// Why it has no vectors.
     pub warning: Option<String>,
+    /// Of the uploaded bytes.
+    pub digest: String,
+    /// The id of its first revision.
+    pub lineage: String,
+    /// Set until it has taken that document's place. It is not searched before.
+    pub replaces: Option<String>,
     pub created_at: Millis,
     pub trace_id: String,
     pub user_kind: UserKind,
@@ -50,37 +59,39 @@ impl DocumentRow {
         self.passages.div_ceil(Self::PART)
     }
 
-    /// What a search needs to know, so a change to it is a change to the library.
-    fn searched(&self) -> impl PartialEq {
-        (
-            self.passages,
-            self.space.clone(),
-            self.indexed,
-            self.status == DocumentStatus::Failed,
-            self.settled_at,
-        )
+    pub fn is_searched(&self) -> bool {
+        self.passages > 0 && self.replaces.is_none()
     }
-}
 
-impl From<DocumentRow> for Document {
-    fn from(row: DocumentRow) -> Self {
-        let DocumentRow {
+    /// Whether it is about to be searched.
+    pub fn is_being_read(&self) -> bool {
+        self.passages == 0 && self.replaces.is_none() && self.status != DocumentStatus::Failed
+    }
+
+    pub fn describe(self, owner: &Owner) -> Document {
+        let Self {
             id,
             filename,
             size,
             status,
             progress,
             error,
+            unread,
             warning,
             created_at,
             passages,
+            replaces,
             ..
-        } = row;
-        let indexed = row.settled_at.is_some() && status == DocumentStatus::Ready;
-        Self {
+        } = self;
+        let indexed = self.settled_at.is_some() && status == DocumentStatus::Ready;
+        let warning =
+            unread.into_iter().chain(warning).reduce(|first, second| format!("{first} {second}"));
+        Document {
             id,
             filename,
             size,
+            scope: owner.scope(),
+            replaces,
             status,
             progress,
             chunk_count: passages,
@@ -89,6 +100,18 @@ impl From<DocumentRow> for Document {
             warning,
             created_at,
         }
+    }
+
+    /// What a search needs to know, so a change to it is a change to the library.
+    fn searched(&self) -> impl PartialEq {
+        (
+            self.passages,
+            self.replaces.is_some(),
+            self.space.clone(),
+            self.indexed,
+            self.status == DocumentStatus::Failed,
+            self.settled_at,
+        )
     }
 }
 
@@ -119,8 +142,26 @@ impl DocumentKey {
         format!("{}/text", self.folder())
     }
 
+    pub fn outline(&self) -> String {
+        format!("{}/outline", self.folder())
+    }
+
+    /// The text of a PDF before its scanned pages have been read.
+    pub fn draft(&self) -> String {
+        format!("{}/draft", self.folder())
+    }
+
+    pub fn transcript(&self, page: u32) -> String {
+        format!("{}/transcripts/{page}", self.folder())
+    }
+
+    /// The sections of the final text.
     pub fn sections(&self) -> String {
         format!("{}/sections", self.folder())
+    }
+
+    pub fn vector_folder(&self, space: &str) -> String {
+        format!("{}/vectors/{space}", self.folder())
     }
 
     pub fn passages(&self, part: usize) -> String {
@@ -128,27 +169,48 @@ impl DocumentKey {
     }
 
     pub fn vectors(&self, space: &str, part: usize) -> String {
-        format!("{}/vectors/{space}/{part}", self.folder())
+        format!("{}/{part}", self.vector_folder(space))
     }
 
+    /// Stores a new document, unless one with the same bytes has just been.
     pub fn create(&self, row: &DocumentRow) -> Result<Vec<Write>> {
-        Ok(vec![Write::put(self.key(), row)?.if_absent(), library_changed(&self.owner)])
+        let claim =
+            Write::put(digest_key(&self.owner, &row.digest), &DigestRow { id: row.id.clone() })?
+                .if_absent();
+        Ok(vec![Write::put(self.key(), row)?, claim, self.library_changed()])
+    }
+
+    /// Stores `row` over the version that was read.
+    pub fn update(&self, row: &DocumentRow) -> Result<Write> {
+        let write =
+            Write::put(self.key(), &DocumentRow { version: row.version + 1, ..row.clone() })?;
+        Ok(write.when("#version = :read").number(":read", row.version))
     }
 
     /// Deletes the item as it was read.
     pub fn delete(&self, read: &DocumentRow) -> Vec<Write> {
         let delete =
             Write::delete(self.key()).when("#version = :read").number(":read", read.version);
-        vec![delete, library_changed(&self.owner)]
+        vec![delete, Write::delete(digest_key(&self.owner, &read.digest)), self.library_changed()]
     }
+
+    fn library_changed(&self) -> Write {
+        Write::update(Key::new(partition(&self.owner), "VERSION"), "ADD #version :one")
+            .number(":one", 1)
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct DigestRow {
+    id: String,
+}
+
+fn digest_key(owner: &Owner, digest: &str) -> Key {
+    Key::new(partition(owner), format!("DIGEST#{digest}"))
 }
 
 fn partition(owner: &Owner) -> String {
     format!("LIBRARY#{owner}")
-}
-
-fn library_changed(owner: &Owner) -> Write {
-    Write::update(Key::new(partition(owner), "VERSION"), "ADD #version :one").number(":one", 1)
 }
 
 impl Store {
@@ -160,9 +222,48 @@ impl Store {
         Ok(self.find_document(key).await?.ok_or_else(|| Problem::not_found("document"))?)
     }
 
-    /// Newest first.
-    pub async fn documents(&self, owner: &Owner, paging: &Paging) -> Result<Page<DocumentRow>> {
-        self.table.page(Query::prefix(partition(owner), "DOC#").newest_first(), paging).await
+    /// The document in whichever of `libraries` has it.
+    pub async fn document_among(
+        &self,
+        libraries: &[Owner],
+        id: &str,
+    ) -> Result<(DocumentKey, DocumentRow)> {
+        for owner in libraries {
+            let key = DocumentKey::new(owner, id)?;
+            if let Some(row) = self.find_document(&key).await? {
+                return Ok((key, row));
+            }
+        }
+        Err(Problem::not_found("document").into())
+    }
+
+    /// The owner's document that has these bytes.
+    pub async fn document_with(&self, owner: &Owner, digest: &str) -> Result<Option<DocumentRow>> {
+        let Some(DigestRow { id }) = self.table.get(&digest_key(owner, digest)).await? else {
+            return Ok(None);
+        };
+        self.find_document(&DocumentKey::new(owner, &id)?).await
+    }
+
+    /// The documents of several libraries as one list, newest first.
+    pub async fn documents(&self, libraries: &[Owner], paging: &Paging) -> Result<Page<Document>> {
+        let (mut items, mut more) = (Vec::new(), false);
+        for owner in libraries {
+            let page: Page<DocumentRow> = self
+                .table
+                .page(Query::prefix(partition(owner), "DOC#").newest_first(), paging)
+                .await?;
+            more |= page.next_cursor.is_some();
+            items.extend(page.items.into_iter().map(|row| row.describe(owner)));
+        }
+        items.sort_by(|a, b| b.id.cmp(&a.id));
+        more |= items.len() > paging.limit;
+        items.truncate(paging.limit);
+        let next_cursor = items
+            .last()
+            .filter(|_| more)
+            .map(|last| crate::table::cursor_after(&format!("DOC#{}", last.id)));
+        Ok(Page { items, next_cursor })
     }
 
     /// Newest first, fetched `page_size` at a time.
@@ -194,13 +295,10 @@ impl Store {
             if row == read {
                 return Ok(Some(row));
             }
-            row.version += 1;
-            let mut writes = vec![
-                Write::put(key.key(), &row)?.when("#version = :read").number(":read", read.version),
-            ];
-            writes.extend((row.searched() != read.searched()).then(|| library_changed(&key.owner)));
+            let mut writes = vec![key.update(&row)?];
+            writes.extend((row.searched() != read.searched()).then(|| key.library_changed()));
             if self.commit(writes).await? == Written::Yes {
-                return Ok(Some(row));
+                return Ok(Some(DocumentRow { version: row.version + 1, ..row }));
             }
         }
         Ok(None)

@@ -19,8 +19,6 @@ pub trait Files: Send + Sync {
     async fn put(&self, key: &str, bytes: Bytes) -> Result<()>;
     async fn get(&self, key: &str) -> Result<Option<Bytes>>;
     async fn size(&self, key: &str) -> Result<Option<u64>>;
-    /// Copies without passing the bytes through this process.
-    async fn copy(&self, from: &str, to: &str) -> Result<()>;
     /// Removes every file whose key starts with `folder` and a slash.
     async fn delete_folder(&self, folder: &str) -> Result<()>;
     /// An address that serves the file to anyone for a few minutes. It may be relative to the site.

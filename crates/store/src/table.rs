@@ -360,7 +360,11 @@ fn write_cursor(item: &Item, by_recency: bool) -> String {
     let names = if by_recency { &["sk", "recent"][..] } else { &["sk"] };
     let parts: Vec<&str> =
         names.iter().filter_map(|name| item.get(*name)?.as_s().ok()).map(String::as_str).collect();
-    URL_SAFE_NO_PAD.encode(parts.join(" "))
+    cursor_after(&parts.join(" "))
+}
+
+pub(crate) fn cursor_after(sort_key: &str) -> String {
+    URL_SAFE_NO_PAD.encode(sort_key)
 }
 
 fn read_cursor(cursor: &str, query: &Query) -> Result<Item, Problem> {

@@ -1,5 +1,6 @@
 //! What specialists reach outside Consort.
 
+pub mod child;
 pub mod http;
 mod web_search;
 

@@ -143,16 +143,6 @@ impl Files for Bucket {
         }
     }
 
-    async fn copy(&self, from: &str, to: &str) -> Result<()> {
-        let copy = self
-            .client
-            .copy_object()
-            .bucket(&self.name)
-            .key(to)
-            .copy_source(format!("{}/{from}", self.name));
-        copy.send().boxed().await.map(drop).context("copying a file")
-    }
-
     async fn delete_folder(&self, folder: &str) -> Result<()> {
         self.delete_prefix(&format!("{folder}/")).await
     }

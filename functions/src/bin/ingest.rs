@@ -4,8 +4,13 @@ use consort_agents::IngestState;
 use consort_functions::{Host, Keys};
 use lambda_runtime::{LambdaEvent, service_fn};
 
+fn main() -> Result<(), lambda_runtime::Error> {
+    consort_extract::child::serve();
+    run()
+}
+
 #[tokio::main]
-async fn main() -> Result<(), lambda_runtime::Error> {
+async fn run() -> Result<(), lambda_runtime::Error> {
     let host = Host::start(Keys::Read).await?;
     let step = async |event: LambdaEvent<IngestState>| host.app.ingest(&event.payload).await;
     lambda_runtime::run(service_fn(step)).await

@@ -41,7 +41,7 @@ struct State {
     violations: Vec<String>,
     embedded: Vec<String>,
     embedding_status: Option<u16>,
-    embedding_gate: Option<Gate>,
+    embedding_gate: Option<(usize, Gate)>,
     web: search::Web,
 }
 
@@ -148,7 +148,11 @@ impl Doubles {
     }
 
     pub fn hold_embeddings(&self, gate: &Gate) {
-        self.state().embedding_gate = Some(gate.clone());
+        self.hold_embeddings_after(0, gate);
+    }
+
+    pub fn hold_embeddings_after(&self, texts: usize, gate: &Gate) {
+        self.state().embedding_gate = Some((texts, gate.clone()));
     }
 
     pub fn violations(&self) -> Vec<String> {
@@ -197,7 +201,13 @@ impl Doubles {
 
     /// Vectors that are near where texts share words, counting a few synonyms as one word.
     async fn embed(&self, text: &str, dimensions: usize) -> Result<Vec<f32>, u16> {
-        let gate = self.state().embedding_gate.clone();
+        let done = self.state().embedded.len();
+        let gate = self
+            .state()
+            .embedding_gate
+            .clone()
+            .filter(|(after, _)| done >= *after)
+            .map(|(_, gate)| gate);
         futures::future::OptionFuture::from(gate.as_ref().map(Gate::opened)).await;
         self.state().embedding_status.map_or(Ok(()), Err)?;
         self.state().embedded.push(text.to_owned());

@@ -20,6 +20,7 @@ pub enum Who {
     Summarizer,
     Title,
     Summary,
+    Transcribe,
     Health,
     /// The orchestrator without its tools: a last resort, or a continuation.
     Plain,
@@ -41,6 +42,7 @@ impl Who {
             (Self::Summarizer, prompt!("summarizer")),
             (Self::Title, prompt!("title")),
             (Self::Summary, prompt!("summary")),
+            (Self::Transcribe, prompt!("transcribe")),
             (Self::Health, "Reply with one word."),
             (Self::Plain, prompt!("common")),
         ];

@@ -75,10 +75,10 @@ def test_biome(tmp_path):
 @pytest.mark.parametrize(
     "command",
     [
-        "ruff check --no-cache",
-        "ruff format --no-cache --diff",
+        "ruff check --no-cache --config pyproject.toml . ../bench",
+        "ruff format --no-cache --config pyproject.toml --diff . ../bench",
         "mypy --cache-dir /dev/null",
-        "shellcheck --external-sources run check tools.sh",
+        "shellcheck --external-sources run check tools.sh ../../.ci/run",
     ],
 )
 def test_the_harness(command):

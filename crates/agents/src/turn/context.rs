@@ -3,12 +3,13 @@
 use anyhow::{Context as _, Result};
 use consort_domain::citations::strip;
 use consort_domain::context::{WINDOW, fitting};
+use consort_domain::question::refers_back;
 use consort_domain::run::{Output, Run};
 use consort_domain::text::head;
 use consort_domain::time;
 use consort_models::{Block, Turn};
-use consort_protocol::{Agent, Config, DocumentStatus, Speaker};
-use consort_store::{Body, ChatKey, MessageRow, Owner, RunKey, Store, depth};
+use consort_protocol::{Agent, Config, Speaker};
+use consort_store::{Body, ChatKey, DocumentRow, MessageRow, Owner, RunKey, Store, depth};
 use futures::future::try_join_all;
 use futures::{StreamExt, TryStreamExt};
 
@@ -55,7 +56,8 @@ impl Context {
             store.profile(&chat.owner),
             async {
                 if routes {
-                    document_names(store, &chat.owner, &ask.document_ids).await
+                    document_names(store, &chat.owner.libraries(ask.user_kind), &ask.document_ids)
+                        .await
                 } else {
                     Ok(Vec::new())
                 }
@@ -113,6 +115,21 @@ impl Context {
         asked.map_or("", |(_, body)| &body.content)
     }
 
+    /// The question, after the one before it if it leans on that.
+    pub fn subject(&self) -> String {
+        let asked = self
+            .messages
+            .iter()
+            .rev()
+            .filter(|(row, _)| row.role == Speaker::User)
+            .map(|(_, body)| body.content.as_str());
+        let (question, mut earlier) = (self.question(), asked.skip(1));
+        match earlier.find(|earlier| !refers_back(earlier)).filter(|_| refers_back(question)) {
+            Some(earlier) => format!("{} {question}", head(earlier, 300)),
+            None => question.to_owned(),
+        }
+    }
+
     /// The question, or the answer being continued.
     pub fn last(&self) -> Option<&(MessageRow, Body)> {
         self.messages.last()
@@ -166,15 +183,23 @@ async fn image(store: &Store, owner: &Owner, id: &str) -> Result<Option<Block>> 
     Ok(row.zip(bytes).map(|(row, bytes)| Block::Image { media_type: row.model_type, bytes }))
 }
 
-async fn document_names(store: &Store, owner: &Owner, only: &[String]) -> Result<Vec<String>> {
-    let usable = |row: &consort_store::DocumentRow| {
-        row.status != DocumentStatus::Failed && (only.is_empty() || only.contains(&row.id))
+async fn document_names(
+    store: &Store,
+    libraries: &[Owner],
+    only: &[String],
+) -> Result<Vec<String>> {
+    let usable = |row: &DocumentRow| {
+        (row.is_searched() || row.is_being_read()) && (only.is_empty() || only.contains(&row.id))
     };
     let (page, most) = if only.is_empty() {
         (DOCUMENT_NAMES, DOCUMENT_NAMES)
     } else {
         (1_000, only.len().min(DOCUMENT_NAMES))
     };
-    let rows = store.all_documents(owner, page).try_filter(|row| std::future::ready(usable(row)));
-    rows.map_ok(|row| row.filename).take(most).try_collect().await
+    let names = libraries.iter().map(|owner| {
+        let rows =
+            store.all_documents(owner, page).try_filter(|row| std::future::ready(usable(row)));
+        rows.map_ok(|row| row.filename).take(most).try_collect::<Vec<_>>()
+    });
+    Ok(try_join_all(names).await?.concat())
 }

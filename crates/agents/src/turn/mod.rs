@@ -7,6 +7,7 @@ mod rag;
 mod research;
 mod speak;
 mod specialist;
+mod whole;
 
 use std::time::Duration;
 

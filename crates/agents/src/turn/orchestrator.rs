@@ -202,6 +202,7 @@ fn delegate_tool(means: Means) -> Tool {
             "agent": {"type": "string", "enum": means.agents()},
             "input": {"type": "string", "description": "What to find out or write."},
             "queries": strings("For research and rag: one to three searches."),
+            "read": strings("For rag: the names of documents to read whole, in place of searching."),
             "dependsOn": strings("The ids of subtasks whose results this one needs."),
         },
         "required": ["id", "agent", "input"],

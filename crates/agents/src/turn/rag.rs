@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use anyhow::Result;
+use consort_domain::rank;
 use consort_domain::run::Output;
-use consort_domain::{plan, rank};
-use consort_protocol::{DocumentStatus, SearchMode, SearchResult, Source};
+use consort_protocol::{SearchMode, SearchResult, Source};
 use consort_search::{Entry, Scope};
 
 use super::Worker;
@@ -19,11 +19,15 @@ const SLOW_SEARCH: Duration = Duration::from_secs(3);
 impl Worker<'_> {
     pub(super) async fn retrieve(&self) -> Result<Output> {
         let scope = Scope {
-            owners: vec![self.log.key.chat.owner.clone()],
+            owners: self.log.key.chat.owner.libraries(self.run.ask.user_kind),
             document_ids: self.run.ask.document_ids.clone(),
         };
         let documents = self.readable_documents(&scope).await?;
-        let queries = plan::queries(self.task());
+        let whole = self.wanted_whole(&documents);
+        if !whole.is_empty() {
+            return self.read_whole(&whole).await;
+        }
+        let queries = self.queries();
         let search = self.app.search_among(
             self.meter,
             &scope,
@@ -63,8 +67,7 @@ impl Worker<'_> {
     }
 
     async fn readable_documents(&self, scope: &Scope) -> Result<Vec<Entry>> {
-        let unread =
-            |entry: &&Entry| entry.1.passages == 0 && entry.1.status != DocumentStatus::Failed;
+        let unread = |entry: &&Entry| entry.1.is_being_read();
         let mut polls = 0;
         loop {
             let documents = self.app.library.documents(scope).await?;

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 use consort_domain::run::Output;
-use consort_domain::{chunk, plan, rank};
+use consort_domain::{chunk, rank};
 use consort_protocol::Source;
 use futures::future::join_all;
 
@@ -15,7 +15,7 @@ impl Worker<'_> {
     /// A search that fails costs its results, not the answer.
     pub(super) async fn research(&self) -> Result<Output> {
         let web = self.app.web.as_ref().context("web search is off")?;
-        let queries = plan::queries(self.task());
+        let queries = self.queries();
         let (mut rankings, mut gap) = (Vec::new(), None);
         for (query, pages) in
             queries.iter().zip(join_all(queries.iter().map(|query| web.search(query))).await)

@@ -2,8 +2,10 @@
 
 use anyhow::Result;
 use consort_domain::citations::cited;
+use consort_domain::plan;
+use consort_domain::question::refers_back;
 use consort_domain::run::Output;
-use consort_domain::text::tokens;
+use consort_domain::text::{clip, tokens};
 use consort_models::{OFFLINE_NOTICE, Offline, Request, Stop, Turn};
 use consort_protocol::{Activity, Agent, Event, ModelRole};
 
@@ -17,9 +19,8 @@ impl Worker<'_> {
     pub(super) async fn present(&self, found: Output) -> Result<Outcome> {
         let gatherers = self.run.jobs.iter().filter(|job| job.gathers()).count().max(1) as u64;
         let size: u64 = found.sources.iter().map(|source| tokens(&source.passage)).sum();
-        if !self.answers()
-            && size <= u64::from(self.meter.config.limits.evidence_tokens) / gatherers
-        {
+        let fits = size <= u64::from(self.meter.config.limits.evidence_tokens) / gatherers;
+        if !self.answers() && (fits || !found.text.is_empty()) {
             return Ok(Outcome::Gathered(found));
         }
         // The passages are stored before a word cites them, so a cancelled answer keeps its sources.
@@ -68,15 +69,25 @@ impl Worker<'_> {
         self.context.turns(&self.app.store, &self.log.key.chat.owner, material).await
     }
 
+    /// What a `research` or `rag` subtask searches for. A follow-up that was passed on as it was
+    /// asked is also searched for with the question that it follows.
+    pub(super) fn queries(&self) -> Vec<String> {
+        let (mut queries, subject) = (plan::queries(self.task()), self.context.subject());
+        if self.task().queries.is_empty()
+            && refers_back(&self.task().input)
+            && subject != self.context.question()
+        {
+            queries.insert(0, clip(&subject, plan::QUERY_CHARACTERS));
+        }
+        queries
+    }
+
     fn upstream(&self) -> Evidence {
         Evidence::upstream(&self.run, self.claim.job, &self.context.outputs)
     }
 
     fn quote(&self, evidence: &Evidence) -> Offline {
-        Offline::Quote {
-            question: self.context.question().to_owned(),
-            sources: evidence.shown.clone(),
-        }
+        Offline::Quote { question: self.context.subject(), sources: evidence.shown.clone() }
     }
 
     async fn write(

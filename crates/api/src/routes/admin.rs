@@ -7,12 +7,11 @@ use consort_models::Models;
 use consort_protocol::{
     ApiKey, Config, ConfigResponse, DeadLetterList, Deleted, KeyList, NewKey, Problem,
 };
-use consort_store::{is_id, new_id};
+use consort_store::new_id;
 use serde_json::{Map, Value};
 use utoipa_axum::routes;
 
 use super::{App, Routes};
-use crate::ApiError;
 use crate::error::Reply;
 use crate::extract::{Admin, Body, Id, ListParams, Params};
 
@@ -40,11 +39,7 @@ async fn create_key(
 ) -> Reply<(StatusCode, Json<ApiKey>)> {
     let (name, user_id) = (key.name.unwrap_or_default(), key.user_id.unwrap_or_else(new_id));
     check_length("name", &name, TITLE_CHARACTERS)?;
-    if !is_id(&user_id) {
-        return Err(ApiError(Problem::bad_request(
-            "A userId is 1 to 80 letters, digits, dashes and underscores.",
-        )));
-    }
+
     Ok((StatusCode::CREATED, Json(api.app.store.create_key(name, user_id).await?)))
 }
 

@@ -6,10 +6,10 @@ use axum::response::{IntoResponse, Response};
 use consort_domain::limits::check_length;
 use consort_models::Spender;
 use consort_protocol::{
-    AttachmentResponse, Deleted, DocumentList, DocumentResponse, Problem, SearchMode,
-    SearchResults, UploadForm, UploadRequest, Uploaded,
+    AttachmentResponse, Deleted, DocumentList, DocumentResponse, DocumentScope, Problem,
+    Reindexing, SearchMode, SearchResults, UploadForm, UploadRequest, Uploaded,
 };
-use consort_store::DocumentKey;
+use consort_store::{Caller, DocumentKey, DocumentRow};
 use serde::Deserialize;
 use utoipa::IntoParams;
 use utoipa_axum::routes;
@@ -27,35 +27,46 @@ pub(super) fn routes() -> Routes {
         .routes(routes!(get_document, delete_document))
         .routes(routes!(document_text))
         .routes(routes!(document_file))
+        .routes(routes!(reindex))
         .routes(routes!(start_upload))
         .routes(routes!(add_image))
         .routes(routes!(get_image))
 }
 
-/// The caller's documents, newest first.
-#[utoipa::path(get, path = "/api/documents", params(ListParams), responses((status = 200, body = DocumentList)))]
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct OnlyScope {
+    scope: Option<DocumentScope>,
+}
+
+async fn find(api: &App, caller: &Caller, id: &str) -> anyhow::Result<(DocumentKey, DocumentRow)> {
+    api.app.store.document_among(&caller.owner.libraries(caller.kind), id).await
+}
+
+/// The caller's documents and the team's, newest first.
+#[utoipa::path(get, path = "/api/documents", params(ListParams, OnlyScope), responses((status = 200, body = DocumentList)))]
 async fn list_documents(
     api: App,
     User(caller): User,
     Params(list): Params<ListParams>,
+    Params(only): Params<OnlyScope>,
 ) -> Reply<Json<DocumentList>> {
-    let page = api.app.store.documents(&caller.owner, &list.paging()).await?;
-    Ok(Json(DocumentList {
-        documents: page.items.into_iter().map(Into::into).collect(),
-        next_cursor: page.next_cursor,
-    }))
+    let mut libraries = caller.owner.libraries(caller.kind);
+    libraries.retain(|owner| only.scope.is_none_or(|scope| owner.scope() == scope));
+    let page = api.app.store.documents(&libraries, &list.paging()).await?;
+    Ok(Json(DocumentList { documents: page.items, next_cursor: page.next_cursor }))
 }
 
 /// Adds a document, which is then read in the background. On AWS a form takes about 4 MB; send
-/// larger files through `/api/uploads`.
+/// larger files through `/api/uploads`. Bytes that the library has already give that document again.
 #[utoipa::path(post, path = "/api/documents", request_body(content((FileForm = "multipart/form-data"), (Uploaded = "application/json"))), responses((status = 202, body = DocumentResponse)))]
 async fn add_document(
     api: App,
     User(caller): User,
     Trace(trace_id): Trace,
-    File(upload): File,
+    File(upload, filing): File,
 ) -> Reply<(StatusCode, Json<DocumentResponse>)> {
-    let document = api.app.add_document(&caller, upload, &trace_id).await?.into();
+    let document = api.app.add_document(&caller, upload, filing, &trace_id).await?;
     Ok((StatusCode::ACCEPTED, Json(DocumentResponse { document })))
 }
 
@@ -101,9 +112,8 @@ async fn search_documents(
 /// One document, with how far its ingestion has come.
 #[utoipa::path(get, path = "/api/documents/{id}", params(("id" = String, Path)), responses((status = 200, body = DocumentResponse)))]
 async fn get_document(api: App, User(caller): User, Id(id): Id) -> Reply<Json<DocumentResponse>> {
-    Ok(Json(DocumentResponse {
-        document: api.app.store.document(&DocumentKey::new(&caller.owner, &id)?).await?.into(),
-    }))
+    let (key, row) = find(&api, &caller, &id).await?;
+    Ok(Json(DocumentResponse { document: row.describe(&key.owner) }))
 }
 
 /// Deletes a document. No search finds it from this moment.
@@ -114,8 +124,22 @@ async fn delete_document(
     Trace(trace_id): Trace,
     Id(id): Id,
 ) -> Reply<Json<Deleted>> {
-    api.app.delete_document(&DocumentKey::new(&caller.owner, &id)?, &trace_id).await?;
+    let (key, _) = find(&api, &caller, &id).await?;
+    caller.library(key.owner.scope())?;
+    api.app.delete_document(&key, &trace_id).await?;
     Ok(Json(Deleted { deleted: true }))
+}
+
+/// Embeds the caller's documents with today's model and indexes them afresh. An admin's call also
+/// covers the team's.
+#[utoipa::path(post, path = "/api/reindex", responses((status = 202, body = Reindexing)))]
+async fn reindex(
+    api: App,
+    User(caller): User,
+    Trace(trace_id): Trace,
+) -> Reply<(StatusCode, Json<Reindexing>)> {
+    api.app.reindex(&caller, &trace_id).await?;
+    Ok((StatusCode::ACCEPTED, Json(Reindexing { reindexing: true })))
 }
 
 /// The text that was read from a document.
@@ -123,29 +147,26 @@ async fn delete_document(
     (status = 200, body = String, content_type = "text/plain"), (status = 307, description = "To a short-lived address, if it is large"),
 ))]
 async fn document_text(api: App, User(caller): User, Id(id): Id) -> Reply<Response> {
-    let (store, key) = (&api.app.store, DocumentKey::new(&caller.owner, &id)?);
-    let text = key.text();
-    let (row, size) = tokio::try_join!(store.document(&key), store.files.size(&text))?;
+    let (store, (key, row)) = (&api.app.store, find(&api, &caller, &id).await?);
     let unread = || {
         Problem::not_found("text yet")
             .fix(row.error.unwrap_or_else(|| "Wait until the document has been read.".to_owned()))
     };
-    Ok(download::stored(
-        store,
-        &text,
-        size.ok_or_else(unread)?,
-        download::inline("text/plain; charset=utf-8"),
-    )
-    .await?)
+    let size = store.files.size(&key.text()).await?.ok_or_else(unread)?;
+    Ok(download::stored(store, &key.text(), size, download::inline("text/plain; charset=utf-8"))
+        .await?)
 }
 
 /// The file as it was uploaded.
 #[utoipa::path(get, path = "/api/documents/{id}/file", params(("id" = String, Path)), responses((status = 307, description = "To a short-lived address")))]
 async fn document_file(api: App, User(caller): User, Id(id): Id) -> Reply<Response> {
-    let (store, key) = (&api.app.store, DocumentKey::new(&caller.owner, &id)?);
-    let download =
-        download::attachment(&store.document(&key).await?.filename, "application/octet-stream");
-    Ok(download::redirect(store, &key.original(), &download).await?)
+    let (key, row) = find(&api, &caller, &id).await?;
+    Ok(download::redirect(
+        &api.app.store,
+        &key.original(),
+        &download::attachment(&row.filename, "application/octet-stream"),
+    )
+    .await?)
 }
 
 /// A presigned form for a large document or image. Once the file is sent, add it by `uploadId`.
@@ -168,7 +189,7 @@ async fn start_upload(
 async fn add_image(
     api: App,
     User(caller): User,
-    File(upload): File,
+    File(upload, _): File,
 ) -> Reply<(StatusCode, Json<AttachmentResponse>)> {
     Ok((
         StatusCode::CREATED,

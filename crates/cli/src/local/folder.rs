@@ -76,25 +76,6 @@ impl Folder {
         Ok(self.root.join(key))
     }
 
-    /// Writes a file whole and durably, or not at all.
-    async fn replace(
-        &self,
-        key: &str,
-        fill: impl FnOnce(&mut std::fs::File) -> std::io::Result<()> + Send + 'static,
-    ) -> Result<()> {
-        let path = self.path(key)?;
-        let replace = move || {
-            let folder = path.parent().context("a key has no folder")?;
-            std::fs::create_dir_all(folder)?;
-            let mut file = tempfile::NamedTempFile::new_in(folder)?;
-            fill(file.as_file_mut())?;
-            file.as_file().sync_data()?;
-            file.persist(&path)?;
-            Ok(())
-        };
-        tokio::task::spawn_blocking(replace).await?
-    }
-
     fn sign(&self, grant: Grant, lifetime: Millis) -> Result<String> {
         let claim =
             URL_SAFE_NO_PAD.encode(serde_json::to_vec(&(grant, system_clock()() + lifetime))?);
@@ -119,8 +100,19 @@ fn absent<T>(result: std::io::Result<T>) -> Result<Option<T>> {
 
 #[async_trait]
 impl Files for Folder {
+    /// A file is written whole and durably, or not at all.
     async fn put(&self, key: &str, bytes: Bytes) -> Result<()> {
-        self.replace(key, move |file| file.write_all(&bytes)).await
+        let path = self.path(key)?;
+        let replace = move || {
+            let folder = path.parent().context("a key has no folder")?;
+            std::fs::create_dir_all(folder)?;
+            let mut file = tempfile::NamedTempFile::new_in(folder)?;
+            file.write_all(&bytes)?;
+            file.as_file().sync_data()?;
+            file.persist(&path)?;
+            Ok(())
+        };
+        tokio::task::spawn_blocking(replace).await?
     }
 
     async fn get(&self, key: &str) -> Result<Option<Bytes>> {
@@ -129,12 +121,6 @@ impl Files for Folder {
 
     async fn size(&self, key: &str) -> Result<Option<u64>> {
         Ok(absent(fs::metadata(self.path(key)?).await)?.map(|file| file.len()))
-    }
-
-    async fn copy(&self, from: &str, to: &str) -> Result<()> {
-        let from = self.path(from)?;
-        self.replace(to, move |file| std::io::copy(&mut std::fs::File::open(from)?, file).map(drop))
-            .await
     }
 
     async fn delete_folder(&self, folder: &str) -> Result<()> {

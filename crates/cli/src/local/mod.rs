@@ -107,6 +107,7 @@ pub async fn serve(options: ServeOptions) -> Result<()> {
         push: hub.clone(),
         workflows: Arc::new(Driver::new(link.clone())),
         capacity: Capacity { runs: RUNS_AT_ONCE, ingests: None },
+        children: consort_tools::child::Children::of_self()?,
     });
     let _ = link.0.set(Arc::downgrade(&app));
     queue.resume().await?;

@@ -39,10 +39,13 @@ impl Driver {
             if state.step == IngestStep::Wait {
                 sleep(Duration::from_secs(state.wait_seconds)).await;
             }
-            let turn =
-                if state.step == IngestStep::Embed { &self.embedding } else { &self.reading }
-                    .acquire()
-                    .await;
+            let turn = if matches!(state.step, IngestStep::Embed | IngestStep::Transcribe) {
+                &self.embedding
+            } else {
+                &self.reading
+            }
+            .acquire()
+            .await;
             let stepped = app.ingest(&state).await;
             drop(turn);
             match stepped {

@@ -149,7 +149,14 @@ impl Job {
     /// One of the two jobs that no plan lists.
     fn built_in(agent: Agent, depends_on: Vec<String>) -> Self {
         let id = agent.name().to_owned();
-        Self::new(Subtask { id, agent, input: String::new(), depends_on, queries: Vec::new() })
+        Self::new(Subtask {
+            id,
+            agent,
+            input: String::new(),
+            depends_on,
+            queries: Vec::new(),
+            read: Vec::new(),
+        })
     }
 
     pub fn gathers(&self) -> bool {

@@ -13,6 +13,7 @@ fn plan(edges: &[u8]) -> Plan {
             .map(|i| format!("t{i}"))
             .collect(),
         queries: Vec::new(),
+        read: Vec::new(),
     };
     Plan { rationale: String::new(), subtasks: edges.iter().enumerate().map(subtask).collect() }
 }

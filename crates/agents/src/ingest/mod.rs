@@ -1,0 +1,214 @@
+//! The steps of ingestion. Each returns what comes next, so a host's workflow only sequences them,
+//! and each can be run again.
+
+mod read;
+mod vectors;
+
+use anyhow::Result;
+use consort_models::{Meter, Readiness, Spender};
+use consort_protocol::{DocumentStatus, Problem};
+use consort_store::{DocumentKey, DocumentRow, Owner, Pool};
+use serde::{Deserialize, Serialize};
+use tracing::Instrument;
+
+use crate::{Consort, logs};
+
+/// What passes between steps: keys and a cursor, never text.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct IngestState {
+    pub owner: Owner,
+    pub document_id: String,
+    pub round: u32,
+    pub step: IngestStep,
+    /// How far a step that repeats has come, or how often `wait` has waited.
+    pub cursor: usize,
+    #[serde(default)]
+    pub wait_seconds: u64,
+    /// Why the step before `fail` gave up.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum IngestStep {
+    Admit,
+    /// Pause for `wait_seconds`, then run this as `admit`.
+    Wait,
+    Extract,
+    /// Has a model read the pages of a PDF that have no text layer.
+    Transcribe,
+    Chunk,
+    Embed,
+    Index,
+    Fail,
+    Done,
+}
+
+type Next = (IngestStep, usize);
+const DONE: Next = (IngestStep::Done, 0);
+
+impl IngestState {
+    pub(crate) fn first(key: &DocumentKey, row: &DocumentRow) -> Self {
+        let (owner, document_id) = (key.owner.clone(), key.id.clone());
+        Self {
+            owner,
+            document_id,
+            round: row.round,
+            step: IngestStep::Admit,
+            cursor: 0,
+            wait_seconds: 0,
+            error: None,
+        }
+    }
+}
+
+impl Consort {
+    /// An error is worth a few retries, after which the host runs [`IngestStep::Fail`].
+    pub async fn ingest(&self, state: &IngestState) -> Result<IngestState> {
+        let key = DocumentKey::new(&state.owner, &state.document_id)?;
+        let mut next = DONE;
+        if let Some(row) = self
+            .store
+            .find_document(&key)
+            .await?
+            .filter(|row| row.round == state.round && row.settled_at.is_none())
+        {
+            let step = async {
+                tracing::info!(document_id = key.id, step = ?state.step, cursor = state.cursor, "ingestion step");
+                let next = self.ingest_step(&key, &row, state).await;
+                next.inspect_err(|error| {
+                    tracing::warn!(error = format!("{error:#}"), "an ingestion step failed")
+                })
+            };
+            next = step.instrument(logs::span(&row.trace_id)).await?;
+        }
+        // The document may have been erased while this step, or a dead try at it, was still writing.
+        if self.store.find_document(&key).await?.is_none() {
+            let first = state.cursor * DocumentRow::PART;
+            let written = if state.step == IngestStep::Index {
+                first..first + DocumentRow::PART
+            } else {
+                0..0
+            };
+            self.erase_document(&key, written, None).await?;
+            next = DONE;
+        }
+        if next == DONE {
+            self.leave_ingest_place(&key).await?;
+        }
+        let (step, cursor) = next;
+        Ok(IngestState {
+            step,
+            cursor,
+            wait_seconds: (1 + cursor as u64 / 3).min(20),
+            error: None,
+            ..state.clone()
+        })
+    }
+
+    pub(crate) async fn leave_ingest_place(&self, key: &DocumentKey) -> Result<()> {
+        match self.capacity.ingests {
+            Some(_) => self.store.leave_place(Pool::Ingests, &key.id).await,
+            None => Ok(()),
+        }
+    }
+
+    async fn ingest_step(
+        &self,
+        key: &DocumentKey,
+        row: &DocumentRow,
+        state: &IngestState,
+    ) -> Result<Next> {
+        match state.step {
+            IngestStep::Admit | IngestStep::Wait => {
+                self.admit_document(key, row, state.cursor).await
+            }
+            IngestStep::Extract => self.extract(key, row).await,
+            IngestStep::Transcribe => self.transcribe(key, row, state.cursor).await,
+            IngestStep::Chunk => self.chunk(key).await,
+            IngestStep::Embed => self.embed_part(key, row, state.cursor).await,
+            IngestStep::Index => match &self.library.index {
+                Some(index) => self.index_part(index.as_ref(), key, row, state.cursor).await,
+                None => self.settle_document(key, |_| {}).await,
+            },
+            IngestStep::Fail => {
+                tracing::error!(error = state.error, "ingestion gave up");
+                self.settle_document(key, |row| match row.passages {
+                    0 => row.error = Some("A service that Consort relies on failed while reading the file. Upload it again.".to_owned()),
+                    _ if row.status == DocumentStatus::Ready => {}
+                    _ => row.warning = Some(keyword_only("The embedding model kept failing.")),
+                })
+                .await
+            }
+            IngestStep::Done => Ok(DONE),
+        }
+    }
+
+    async fn admit_document(
+        &self,
+        key: &DocumentKey,
+        row: &DocumentRow,
+        waits: usize,
+    ) -> Result<Next> {
+        let loading = row.passages > 0
+            && self.models.embedder().is_some_and(|model| model.readiness() == Readiness::Loading);
+        let has_place = match self.capacity.ingests {
+            Some(places) => self.store.take_place(Pool::Ingests, &key.id, places).await?,
+            None => true,
+        };
+        Ok(match row.passages {
+            _ if loading || !has_place => (IngestStep::Wait, waits + 1),
+            0 => (IngestStep::Extract, 0),
+            _ => (IngestStep::Embed, 0),
+        })
+    }
+
+    async fn ingest_meter(&self, key: &DocumentKey, row: &DocumentRow) -> Result<Meter> {
+        let (owner, trace_id) = (key.owner.clone(), row.trace_id.clone());
+        let spender = Spender {
+            owner,
+            kind: row.user_kind,
+            trace_id,
+            conversation_id: None,
+            agent: "ingest",
+            model: None,
+        };
+        Ok(self.meter(spender, self.store.config().await?))
+    }
+
+    /// Ends the workflow. A document is ready if it has passages, and has failed if not.
+    async fn settle_document(
+        &self,
+        key: &DocumentKey,
+        change: impl Fn(&mut DocumentRow),
+    ) -> Result<Next> {
+        let now = self.store.now();
+        if self
+            .store
+            .find_document(key)
+            .await?
+            .is_some_and(|row| row.passages > 0 && row.replaces.is_some())
+        {
+            self.swap_in(key).await?;
+        }
+        self.store
+            .change_document(key, |row| {
+                change(row);
+                row.status =
+                    if row.passages > 0 { DocumentStatus::Ready } else { DocumentStatus::Failed };
+                (row.progress, row.settled_at) = (100, Some(now));
+            })
+            .await?;
+        Ok(DONE)
+    }
+}
+
+fn sentence(problem: &Problem) -> String {
+    format!("{problem} {}", problem.fix.as_deref().unwrap_or_default()).trim_end().to_owned()
+}
+
+fn keyword_only(why: &str) -> String {
+    format!("It is searched by keyword only for now. {why}")
+}
