@@ -42,6 +42,14 @@ Parameters:
     Type: String
     Description: That service's base URL, if not its usual one.
     Default: ""
+  Contact:
+    Type: String
+    Description: An email address or URL for the User-Agent. Wikipedia asks for one.
+    Default: ""
+  FetchAllow:
+    Type: String
+    Description: Private hosts that the page reader may reach, comma-separated.
+    Default: ""
   AllowedOrigins:
     Type: String
     Description: Other web origins that may call the API, comma-separated.
@@ -106,10 +114,11 @@ Rules:
 Mappings:
   # Runs and Ingests are limits on admission. The next three cap a queue's consumers, at 2 or more:
   # Agents those that a run uses once, Gatherers research and rag, and Chores the rest.
+  # Searches is how many of a deep research round run at once.
   Sizes:
-    small: {Runs: "2", Ingests: "1", Agents: 2, Gatherers: 2, Chores: 2, SearchOcu: 4}
-    medium: {Runs: "16", Ingests: "4", Agents: 16, Gatherers: 32, Chores: 8, SearchOcu: 8}
-    large: {Runs: "100", Ingests: "16", Agents: 100, Gatherers: 200, Chores: 25, SearchOcu: 16}
+    small: {Runs: "2", Ingests: "1", Agents: 2, Gatherers: 2, Chores: 2, Searches: "2", SearchOcu: 4}
+    medium: {Runs: "16", Ingests: "4", Agents: 16, Gatherers: 32, Chores: 8, Searches: "3", SearchOcu: 8}
+    large: {Runs: "100", Ingests: "16", Agents: 100, Gatherers: 200, Chores: 25, Searches: "3", SearchOcu: 16}
 
 Conditions:
   OnAws: !Equals [!Ref EmulatorHost, ""]
@@ -176,6 +185,8 @@ Globals:
         CONSORT_EMBEDDING_MODEL: !Ref EmbeddingModel
         CONSORT_WEB_SEARCH: !Ref WebSearch
         CONSORT_WEB_SEARCH_URL: !Ref WebSearchUrl
+        CONSORT_CONTACT: !Ref Contact
+        CONSORT_FETCH_ALLOW: !Ref FetchAllow
         ANTHROPIC_BASE_URL: !Ref AnthropicBaseUrl
         OPENAI_BASE_URL: !Ref OpenAiBaseUrl
 
@@ -327,7 +338,7 @@ Resources:
       Policy: !Sub
         - |
           [
-            {"Principal": ["${RagRole.Arn}", "${StreamRole.Arn}", "${IngestRole.Arn}"],
+            {"Principal": ["${RagRole.Arn}", "${DeepResearchRole.Arn}", "${StreamRole.Arn}", "${IngestRole.Arn}"],
              "Rules": [{"ResourceType": "index", "Resource": ["index/${Name}/*"],
                         "Permission": ["aoss:ReadDocument"]}]},
             {"Principal": ["${IngestRole.Arn}", "${BackgroundRole.Arn}"],
@@ -458,6 +469,9 @@ Resources:
               - !GetAtt CodeQueue.Arn
               - !GetAtt WatchdogQueue.Arn
               - !GetAtt BackgroundQueue.Arn
+          - Effect: Allow
+            Action: states:StartExecution
+            Resource: !Ref ResearchMachine
 
   Delegate:
     Type: AWS::IAM::ManagedPolicy
@@ -549,7 +563,10 @@ Resources:
     Properties:
       Role: !GetAtt ApiRole.Arn
       Timeout: 29
-      Environment: {Variables: {CONSORT_INGEST_MACHINE: !Ref IngestMachine}}
+      Environment: &machines
+        Variables:
+          CONSORT_INGEST_MACHINE: !Ref IngestMachine
+          CONSORT_RESEARCH_MACHINE: !Ref ResearchMachine
   ApiRole:
     Type: AWS::IAM::Role
     Properties:
@@ -584,7 +601,7 @@ Resources:
     Properties:
       Role: !GetAtt StreamRole.Arn
       Timeout: 900
-      Environment: {Variables: {CONSORT_INGEST_MACHINE: !Ref IngestMachine}}
+      Environment: *machines
   StreamRole:
     Type: AWS::IAM::Role
     Properties:
@@ -617,6 +634,7 @@ Resources:
       Role: !GetAtt SocketRole.Arn
       Timeout: 29
       MemorySize: 512
+      Environment: {Variables: {CONSORT_RESEARCH_MACHINE: !Ref ResearchMachine}}
       Events:
         Greetings:
           Type: SQS
@@ -656,6 +674,7 @@ Resources:
     Properties:
       Role: !GetAtt OrchestratorRole.Arn
       Timeout: 630
+      Environment: {Variables: {CONSORT_RESEARCH_MACHINE: !Ref ResearchMachine}}
       Events:
         Jobs:
           Type: SQS
@@ -674,6 +693,9 @@ Resources:
           PolicyDocument:
             Version: "2012-10-17"
             Statement:
+              - Effect: Allow
+                Action: states:StartExecution
+                Resource: !Ref ResearchMachine
               - Effect: Allow
                 Action: *consume
                 Resource: !GetAtt OrchestratorQueue.Arn
@@ -861,7 +883,7 @@ Resources:
       Role: !GetAtt RecoveryRole.Arn
       Timeout: 30
       MemorySize: 512
-      Environment: {Variables: {CONSORT_INGEST_MACHINE: !Ref IngestMachine}}
+      Environment: *machines
       Events:
         Watchdog:
           Type: SQS
@@ -923,6 +945,9 @@ Resources:
             Version: "2012-10-17"
             Statement:
               - Effect: Allow
+                Action: states:StartExecution
+                Resource: !Ref ResearchMachine
+              - Effect: Allow
                 Action: *consume
                 Resource:
                   - !GetAtt WatchdogQueue.Arn
@@ -973,6 +998,33 @@ Resources:
                 Action: s3:DeleteObject
                 Resource: !Sub ${FilesBucket.Arn}/owners/*
 
+  DeepResearchFunction:
+    Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: rust-cargolambda, BuildProperties: {Binary: deep-research}}
+    Properties:
+      Role: !GetAtt DeepResearchRole.Arn
+      Timeout: 900
+      Environment: {Variables: {CONSORT_INGEST_MACHINE: !Ref IngestMachine}}
+  DeepResearchRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument: *lambda-trust
+      ManagedPolicyArns: [!Ref UseData, !Ref PushEvents, !Ref CallModels, !Ref ReadSearch]
+      Policies:
+        - PolicyName: own
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: sqs:SendMessage
+                Resource:
+                  - !GetAtt ResearchDlq.Arn
+                  - !GetAtt BackgroundQueue.Arn
+                  - !GetAtt WatchdogQueue.Arn
+              - Effect: Allow
+                Action: states:StartExecution
+                Resource: !Ref IngestMachine
+
   ProvisionFunction:
     Type: AWS::Serverless::Function
     Metadata: {BuildMethod: rust-cargolambda, BuildProperties: {Binary: provision}}
@@ -1021,6 +1073,21 @@ Resources:
         - Version: "2012-10-17"
           Statement:
             - {Effect: Allow, Action: "lambda:InvokeFunction", Resource: !GetAtt IngestFunction.Arn}
+
+  ResearchMachine:
+    Type: AWS::Serverless::StateMachine
+    Properties:
+      Type: STANDARD
+      DefinitionUri: infra/deep-research.asl.json
+      DefinitionSubstitutions:
+        ResearchFunction: !GetAtt DeepResearchFunction.Arn
+        Searches: !FindInMap [Sizes, !Ref Capacity, Searches]
+      Policies:
+        - Version: "2012-10-17"
+          Statement:
+            - Effect: Allow
+              Action: lambda:InvokeFunction
+              Resource: !GetAtt DeepResearchFunction.Arn
 
   # Applies migrations, creates the indexes and uploads the site. On Delete it empties SiteBucket.
   Provision:

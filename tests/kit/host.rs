@@ -68,6 +68,7 @@ impl World {
             ("ANTHROPIC_BASE_URL", at("/anthropic")),
             ("CONSORT_WEB_SEARCH_URL", at("/search")),
             ("HF_ENDPOINT", at("/hub")),
+            ("CONSORT_FETCH_ALLOW", doubles.url.replace("http://", "")),
         ];
         let fixed = [
             ("AWS_EC2_METADATA_DISABLED", "true"),
@@ -102,7 +103,8 @@ impl World {
 
     /// Gives every role one model.
     pub async fn use_model(&self, model: &str) {
-        let roles = ["orchestrator", "code", "summarizer", "research", "rag", "memory", "title"];
+        let roles =
+            ["orchestrator", "code", "summarizer", "report", "research", "rag", "memory", "title"];
         self.configure(json!({"models": roles.iter().map(|role| (role.to_string(), json!(model))).collect::<Value>()})).await;
     }
 

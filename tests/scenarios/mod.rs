@@ -1,14 +1,17 @@
 //! What Consort does, seen from outside. Each test here runs unchanged on both hosts.
 
 mod access;
+mod code;
 mod context;
 mod conversations;
+mod deep_research;
 mod documents;
 mod failures;
 pub mod formats;
 mod images;
 pub mod library;
 pub mod providers;
+mod research;
 mod runs;
 mod sizes;
 mod spend;

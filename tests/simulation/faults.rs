@@ -119,8 +119,21 @@ fn script(rig: &Rig) {
             _ => begun.say("the end."),
         }
     };
-    for who in [Who::Research, Who::Rag, Who::Code, Who::Summarizer, Who::Plain] {
+    for who in [Who::Research, Who::Rag, Who::Summarizer, Who::Plain, Who::Report] {
         rig.doubles.script_with(who, move |_| reply());
+    }
+    rig.doubles.script_with(Who::Code, move |_| match fastrand::u8(..3) {
+        0 => say("Checking.")
+            .call("write_file", json!({"path": "a.txt", "content": fastrand::u32(..).to_string()}))
+            .call("think", json!({"thought": "Hm."})),
+        _ => reply(),
+    });
+    for who in [Who::DeepPlan, Who::Reflect] {
+        rig.doubles.script_with(who, |_| match fastrand::u8(..8) {
+            0 => refuse(400, "No."),
+            1 | 2 => say("DONE"),
+            _ => say(&format!("heron {}\nheron {}", fastrand::u8(..), fastrand::u8(..))),
+        });
     }
     rig.doubles.script_with(Who::Orchestrator, move |_| {
         let task = |id: &str, agent: &str, on: &[&str]| json!({"id": id, "agent": agent, "input": format!("heron {id}"), "dependsOn": on});
@@ -151,6 +164,7 @@ async fn converse(
                 (1, Some((_, answer))) => json!({"continue": answer}),
                 (2, Some((asked, _))) => json!({"text": question, "editOf": asked}),
                 (3, _) => json!({"text": question, "mode": "agent"}),
+                (4, _) => json!({"text": question, "mode": "deep"}),
                 _ => json!({"text": question}),
             };
         request["requestId"] = json!(turn.to_string());

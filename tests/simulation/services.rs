@@ -11,8 +11,8 @@ use aws_smithy_runtime_api::client::orchestrator::HttpRequest;
 use bytes::Bytes;
 use consort::local::database::{Database, operation, response};
 use consort_agents::{
-    Consort, Envelope, Handled, IngestState, IngestStep, Push, Queue, Route, Started,
-    WATCH_INTERVAL, Workflows,
+    Consort, Envelope, Handled, IngestState, IngestStep, Push, Queue, ResearchState, Route,
+    Started, WATCH_INTERVAL, Workflows,
 };
 use consort_protocol::{Millis, ServerEvent};
 use consort_store::{ChatKey, Download, Files, PresignedForm};
@@ -64,6 +64,7 @@ pub struct Record {
     /// Messages that are waiting or being handled.
     pub in_flight: usize,
     workers: CancellationToken,
+    researching: std::collections::BTreeSet<String>,
 }
 
 #[derive(Clone)]
@@ -219,6 +220,21 @@ impl Workflows for Services {
             }
         });
         Ok(Started::Running)
+    }
+
+    async fn start_research(&self, name: &str, state: &ResearchState) -> Result<Started> {
+        let start = |_| {
+            let (services, name, state) = (self.clone(), name.to_owned(), state.clone());
+            if self.record().researching.insert(name.clone()) {
+                tokio::spawn(async move {
+                    let app = services.app.get().unwrap().upgrade().unwrap();
+                    mortal(consort::local::workflows::research(&app, state)).await;
+                    services.record().researching.remove(&name);
+                });
+            }
+            Started::Running
+        };
+        Services::call(self, start).await
     }
 }
 

@@ -149,7 +149,7 @@ impl Consort {
             leaf = Some(row.id.clone());
             writes.push(
                 store
-                    .put_message(chat, &thread, row, &Body { content, sources, error: None })
+                    .put_message(chat, &thread, row, &Body { content, sources, ..Body::default() })
                     .await?,
             );
         }

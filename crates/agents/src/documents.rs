@@ -207,21 +207,22 @@ impl Consort {
         self.commit_with_chore(&key.owner, writes, erase, trace_id).await
     }
 
-    /// Erases `passages` of a deleted document from the cache and the index, then all of its files.
+    /// Erases a deleted document's cached embeddings, its files, and `passages` of it from the index.
     pub(crate) async fn erase_document(
         &self,
         key: &DocumentKey,
         passages: Range<usize>,
         space: Option<String>,
     ) -> Result<()> {
-        for part in passages.start / DocumentRow::PART..passages.end.div_ceil(DocumentRow::PART) {
-            if let Some(json) = self.store.files.get(&key.passages(part)).await? {
-                let texts: Vec<String> = serde_json::from_slice::<Vec<_>>(&json)?
-                    .iter()
-                    .map(consort_search::embedded_text)
-                    .collect();
-                self.store.forget_embeddings(&key.owner, &texts).await?;
-            }
+        // Only the files say which cached embeddings are the document's, so those go first.
+        let mut part = 0;
+        while let Some(json) = self.store.files.get(&key.passages(part)).await? {
+            let texts: Vec<String> = serde_json::from_slice::<Vec<_>>(&json)?
+                .iter()
+                .map(consort_search::embedded_text)
+                .collect();
+            self.store.forget_embeddings(&key.owner, &texts).await?;
+            part += 1;
         }
         self.library.forget(key);
         self.store.files.delete_folder(&key.folder()).await?;

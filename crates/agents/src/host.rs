@@ -9,7 +9,7 @@ use consort_protocol::{Agent, Millis, ServerEvent};
 use consort_store::{ChatKey, ChoreKey, DocumentKey, RunKey};
 use serde::{Deserialize, Serialize};
 
-use crate::{Consort, IngestState};
+use crate::{Consort, IngestState, ResearchState};
 
 pub const WATCH_INTERVAL: Millis = 15 * SECOND;
 
@@ -98,6 +98,8 @@ pub trait Push: Send + Sync {
 pub trait Workflows: Send + Sync {
     /// Starting a document's round a second time does nothing.
     async fn start_ingest(&self, state: &IngestState) -> Result<Started>;
+    /// Starting a `name` that is running does nothing.
+    async fn start_research(&self, name: &str, state: &ResearchState) -> Result<Started>;
 }
 
 impl Consort {

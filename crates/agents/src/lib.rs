@@ -5,6 +5,7 @@ mod admit;
 mod afterwards;
 mod chores;
 mod conversations;
+mod deep_research;
 mod documents;
 mod host;
 mod ingest;
@@ -29,6 +30,7 @@ use consort_tools::child::Children;
 use tracing::Instrument;
 
 pub use admit::Admitted;
+pub use deep_research::{ResearchState, ResearchStep};
 pub use host::{
     Capacity, Envelope, Handled, Job, Push, Queue, Route, Started, WATCH_INTERVAL, Watched,
     Workflows,

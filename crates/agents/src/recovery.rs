@@ -81,7 +81,7 @@ impl Consort {
             Some(_) => {}
             None if patient => return Ok(true),
             // An upload or an ingestion step may have written files for a document that is not there.
-            None => self.store.files.delete_folder(&key.folder()).await?,
+            None => self.erase_document(key, 0..0, None).await?,
         }
         self.leave_ingest_place(key).await?;
         Ok(false)

@@ -2,8 +2,10 @@
 
 use anyhow::{Result, bail};
 use consort_domain::frame;
-use consort_domain::run::{Answer, Claim, Effects, Output, Run, Superseded, without_gaps};
-use consort_protocol::{Event, MessageStatus, ServerEvent, Speaker};
+use consort_domain::run::{
+    Answer, Claim, Dispatch, Effects, Output, Run, Superseded, without_gaps,
+};
+use consort_protocol::{Agent, Event, MessageStatus, ServerEvent, Speaker};
 use consort_store::{Body, ChoreKey, ChoreKind, MessageRow, Pool, RunKey, Write, Written};
 use futures::TryStreamExt;
 use tokio::sync::{Mutex, mpsc};
@@ -200,17 +202,28 @@ impl<'a> RunLog<'a> {
             *head = Head { seq: run.seq, run };
             events.into_iter().for_each(|event| self.repeat(event));
         }
-        let sends = effects.sends.iter().map(|send| {
-            let job = Job::Agent { run: self.key.clone(), job: send.job };
-            self.app.send(
-                Route::Agent { agent: send.agent, dead: send.dead },
-                job,
-                &head.run.trace_id,
-                send.delay,
-            )
-        });
+        let sends = effects.sends.iter().map(|send| self.dispatch(*send, &head.run));
         futures::future::join_all(sends).await;
         Ok(Written::Yes)
+    }
+
+    async fn dispatch(&self, Dispatch { job, agent, delay, dead }: Dispatch, run: &Run) {
+        let agent = match agent {
+            Agent::DeepResearch if !dead => {
+                return self.app.start_research(&self.key, &run.trace_id, run.version).await;
+            }
+            // It has no queue of its own.
+            Agent::DeepResearch => Agent::Research,
+            agent => agent,
+        };
+        self.app
+            .send(
+                Route::Agent { agent, dead },
+                Job::Agent { run: self.key.clone(), job },
+                &run.trace_id,
+                delay,
+            )
+            .await;
     }
 
     /// Finishes a run that is ending, from what its log holds.
@@ -251,6 +264,7 @@ impl<'a> RunLog<'a> {
         effects: &mut Effects,
     ) -> Result<Vec<Write>> {
         let (store, chat, ask) = (&self.app.store, &self.key.chat, run.ask.clone());
+        let mut continued_report = None;
         if ask.continues {
             // A continuation that got nowhere must not cost what was already written.
             let earlier =
@@ -264,9 +278,10 @@ impl<'a> RunLog<'a> {
                     effects.events.extend(again);
                 }
             }
+            continued_report = earlier.report_url.map(|_| format!("/api/reports/{}", run.id));
             draft.outputs.push(Output { sources: earlier.sources, ..Output::default() });
         }
-        let Answer { content, sources, status, error } =
+        let Answer { content, sources, status, error, report_url } =
             run.conclude(&draft.text, &draft.outputs, effects).ok_or(Superseded)?;
         let now = store.now();
         let mut row = MessageRow::new(
@@ -277,8 +292,12 @@ impl<'a> RunLog<'a> {
             now,
         );
         (row.status, row.run_id) = (status, Some(run.id.clone()));
-        let body =
-            Body { content, sources, error: error.filter(|_| status == MessageStatus::Failed) };
+        let body = Body {
+            content,
+            sources,
+            error: error.filter(|_| status == MessageStatus::Failed),
+            report_url: report_url.or(continued_report),
+        };
         // The place is free before anyone hears of the end, so the next question finds it.
         let (answer, ()) = tokio::try_join!(
             store.put_message(chat, &ask.thread, row, &body),

@@ -56,6 +56,34 @@ pub(crate) fn export(
     Ok(Export { text, extension, content_type })
 }
 
+/// A report, and then each page or document that it cites, once, with all of its numbers.
+pub(crate) fn report(content: &str, sources: &[Source]) -> String {
+    let same = |a: &Source, b: &Source| (&a.url, &a.document_id) == (&b.url, &b.document_id);
+    let firsts = sources
+        .iter()
+        .enumerate()
+        .filter(|(at, source)| !sources[..*at].iter().any(|earlier| same(earlier, source)));
+    let line = |(_, first): (usize, &Source)| {
+        let numbers: String = sources
+            .iter()
+            .filter(|source| same(source, first))
+            .map(|source| format!("[{}]", source.n))
+            .collect();
+        let link = first
+            .url
+            .as_ref()
+            .map(|url| format!(": <{}>", url.replace('>', "%3E").replace(' ', "%20")))
+            .unwrap_or_default();
+        format!("- {numbers} {}{link}\n", escape_markdown(&one_line(&first.title)))
+    };
+    let list: String = firsts.map(line).collect();
+    if list.is_empty() {
+        format!("{content}\n")
+    } else {
+        format!("{content}\n\n## Sources\n\n{list}")
+    }
+}
+
 fn heading(message: &Message) -> String {
     let who = if message.role == Speaker::User { "You" } else { "Consort" };
     let note = match (message.status, message.attachments.len()) {

@@ -40,6 +40,15 @@ impl Api {
         or_refusal(self.act(caller, chat, frame, trace_id).await)
     }
 
+    pub(crate) async fn choose_model(&self, chat: &ChatKey, model: Option<&str>) -> Result<()> {
+        let allowed = self.app.models.allowed(&self.app.store.config().await?);
+        if model.is_some_and(|model| !allowed.iter().any(|allowed| allowed == model)) {
+            let problem = Problem::bad_request("The admin has not allowed that model.");
+            return Err(problem.fix(format!("Choose one of: {}.", allowed.join(", "))).into());
+        }
+        self.app.store.set_model(chat, model).await
+    }
+
     async fn act(
         &self,
         caller: &Caller,
@@ -59,14 +68,7 @@ impl Api {
             ClientFrame::Cancel => app.cancel(chat).await.map(|_| None)?,
             ClientFrame::Ping => Some(Event::Pong),
             ClientFrame::Configure { model } => {
-                let allowed = app.models.allowed(&app.store.config().await?);
-                if model.as_ref().is_some_and(|model| !allowed.contains(model)) {
-                    let problem = Problem::bad_request("The admin has not allowed that model.");
-                    return Err(problem
-                        .fix(format!("Choose one of: {}.", allowed.join(", ")))
-                        .into());
-                }
-                app.store.set_model(chat, model.as_deref()).await?;
+                self.choose_model(chat, model.as_deref()).await?;
                 Some(Event::Configured { model })
             }
         };

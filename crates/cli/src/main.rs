@@ -26,6 +26,7 @@ enum Command {
 
 fn main() -> ExitCode {
     consort_extract::child::serve();
+    consort_sandbox::serve();
     run()
 }
 

@@ -2,10 +2,9 @@
 
 use consort_protocol::Location;
 use serde::{Deserialize, Serialize};
-use text_splitter::{ChunkConfig, ChunkSizer, TextSplitter};
 
-/// Bytes track tokens better than characters do across scripts.
-pub const PASSAGE_BYTES: usize = 1_400;
+/// The most that a passage weighs, which for ASCII is its length.
+pub const PASSAGE_SIZE: usize = 1_400;
 
 /// A stretch of a document that has one location. It runs until the next section starts.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -21,19 +20,54 @@ pub struct Passage {
     pub location: Location,
 }
 
-struct Bytes;
+/// Where a passage may end, best first.
+const BOUNDARIES: [&[&str]; 5] = [
+    &["\n\n"],
+    &[".\n", ". ", "? ", "! ", "。", "？", "！", "؟ ", "। "],
+    &["\n"],
+    &[" ", "\t", "，", "、"],
+    &[",", ";", "}", "]", ")", ">", "/"],
+];
 
-impl ChunkSizer for Bytes {
-    fn size(&self, chunk: &str) -> usize {
-        chunk.len()
-    }
+/// About the same number of words in any script: an ideograph says as much as three letters.
+fn weight(character: char) -> usize {
+    if character.len_utf8() > 2 { 3 } else { 1 }
 }
 
-/// `text` in pieces that end at the largest boundary available, each with its offset.
+/// How many bytes of `text` weigh at most `most`, and what they weigh.
+fn reach(text: &str, most: usize) -> (usize, usize) {
+    let mut total = 0;
+    for (at, character) in text.char_indices() {
+        if total + weight(character) > most {
+            return (at, total);
+        }
+        total += weight(character);
+    }
+    (text.len(), total)
+}
+
+/// `text` in pieces that end at the best boundary in reach, each with its offset.
 pub fn split(text: &str) -> Vec<(usize, &str)> {
-    TextSplitter::new(ChunkConfig::new(PASSAGE_BYTES).with_sizer(Bytes))
-        .chunk_indices(text)
-        .collect()
+    let (mut pieces, mut rest) = (Vec::new(), text.trim_start());
+    while !rest.is_empty() {
+        let mut end = reach(rest, PASSAGE_SIZE).0;
+        if !rest[end..].trim_start().is_empty() {
+            // The last two pieces are evened out, since a few words alone would be found by nothing.
+            let (bytes, left) = reach(rest, 3 * PASSAGE_SIZE / 2);
+            end = if bytes == rest.len() { reach(rest, left * 2 / 3).0 } else { end };
+            let from = rest.floor_char_boundary(end / 2);
+            let last = |marks: &&[&str]| {
+                marks
+                    .iter()
+                    .filter_map(|mark| Some(from + rest[from..end].rfind(mark)? + mark.len()))
+                    .max()
+            };
+            end = BOUNDARIES.iter().find_map(last).unwrap_or(end);
+        }
+        pieces.push((text.len() - rest.len(), rest[..end].trim_end()));
+        rest = rest[end..].trim_start();
+    }
+    pieces
 }
 
 /// Every part of `text` but the white space between passages. `sections` are in order from 0.
@@ -99,7 +133,7 @@ mod tests {
             let solid = |text: &str| text.split_whitespace().collect::<String>();
             prop_assert_eq!(passages.iter().map(|p| solid(&p.text)).collect::<String>(), solid(&text));
             for passage in passages {
-                prop_assert!(passage.text.len() <= PASSAGE_BYTES);
+                prop_assert!(passage.text.chars().map(weight).sum::<usize>() <= PASSAGE_SIZE);
                 let line = text.lines().nth(passage.location.line.unwrap() as usize - 1).unwrap();
                 prop_assert!(line.contains(passage.text.lines().next().unwrap()));
             }

@@ -65,6 +65,20 @@ fn shorten(event: &mut Event, cap: usize) {
         }
         Event::RunStarted { text, .. } | Event::Notice { message: text } => cut(text),
         Event::Error(problem) => cut(&mut problem.message),
+        Event::ToolResult { result, .. } => cut(&mut result.content),
+        Event::ResearchProgress { message, .. } => cut(message),
+        Event::ToolCall { tool, .. } => {
+            cut(&mut tool.name);
+            let shorter = |(name, value): (String, serde_json::Value)| {
+                (
+                    head(&name, 100).to_owned(),
+                    head(&value.as_str().map_or_else(|| value.to_string(), str::to_owned), cap)
+                        .into(),
+                )
+            };
+            tool.arguments =
+                std::mem::take(&mut tool.arguments).into_iter().take(8).map(shorter).collect();
+        }
         Event::Subtask { error, .. } => error.iter_mut().for_each(cut),
         Event::Status { .. }
         | Event::Token { .. }
@@ -95,7 +109,7 @@ mod tests {
                 content: content.clone(),
                 status: MessageStatus::Complete,
                 sources: vec![source; sources],
-                usage: Usage::default(),
+                usage: Usage::default(), report_url: None,
             });
             let fitted = fit(whole.clone());
             prop_assert!(serde_json::to_vec(&fitted).unwrap().len() <= FRAME_BYTES);

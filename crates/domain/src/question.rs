@@ -1,6 +1,6 @@
 //! Reads a question by rule, for when no model has said how to search for it.
 
-use crate::terms::terms;
+use crate::terms::stems;
 
 const POINTING: [&str; 13] = [
     "it", "its", "that", "they", "them", "their", "those", "there", "he", "she", "his", "her",
@@ -42,7 +42,7 @@ pub fn refers_back(question: &str) -> bool {
         words.iter().map(String::as_str).collect::<Vec<_>>()[..],
         ["and", ..] | ["what" | "how", "about", ..]
     );
-    terms(question).len() <= 4
+    stems(question).len() <= 4
         && (follows || words.iter().any(|word| POINTING.contains(&word.as_str())))
 }
 
@@ -53,9 +53,9 @@ pub fn wanted_whole(question: &str, names: &[&str], chosen: bool) -> Vec<usize> 
     if !SUMMARISING.iter().any(|word| lower.contains(word)) {
         return Vec::new();
     }
-    let asked = terms(question);
+    let asked = stems(question);
     let named = |name: &str| {
-        let stem = terms(&name.rsplit_once('.').map_or(name, |(stem, _)| stem).replace('_', " "));
+        let stem = stems(&name.rsplit_once('.').map_or(name, |(stem, _)| stem).replace('_', " "));
         lower.contains(&name.to_lowercase())
             || !stem.is_empty() && stem.iter().all(|term| asked.contains(term))
     };
@@ -69,9 +69,37 @@ pub fn wanted_whole(question: &str, names: &[&str], chosen: bool) -> Vec<usize> 
     }
 }
 
+/// The web addresses written in `text`, without the punctuation that follows them.
+pub fn urls(text: &str) -> Vec<String> {
+    let words = text
+        .split(|c: char| c.is_whitespace() || "<>\"`，。、".contains(c))
+        .flat_map(|word| word.split("]("));
+    let url = |word: &str| {
+        let mut url = word
+            [["https://", "http://"].iter().filter_map(|scheme| word.find(scheme)).min()?..]
+            .trim_end_matches(['.', ',', ';', ':', '!', '?', '\'', '*', ']']);
+        // A bracket is the address's own only if it opened there.
+        while url.ends_with(')') && url.matches(')').count() > url.matches('(').count() {
+            url = url[..url.len() - 1].trim_end_matches(['.', ',']);
+        }
+        (url.len() < 2_000).then(|| url.to_owned())
+    };
+    words.filter_map(url).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn addresses_are_found_in_prose_and_in_links() {
+        let text =
+            "See https://a.example/x_(y), [b](https://b.example/?q=1) (or http://c.example).";
+        assert_eq!(
+            urls(text),
+            ["https://a.example/x_(y)", "https://b.example/?q=1", "http://c.example"]
+        );
+    }
 
     #[test]
     fn a_follow_up_is_told_from_a_new_subject() {

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use consort_protocol::{Location, Source};
 
-use crate::terms::terms;
+use crate::terms::stems;
 use crate::text::{escape_markdown, one_line};
 
 const QUOTES: usize = 3;
@@ -14,11 +14,11 @@ const QUOTES: usize = 3;
 /// Search always returns its nearest passages, however far they are. Only one that has a fair share
 /// of the question's own words is offered as an answer.
 pub fn relevant(sources: &[Source], question: &str) -> Vec<Source> {
-    let asked: HashSet<String> = terms(question).into_iter().collect();
+    let asked: HashSet<String> = stems(question).into_iter().collect();
     let shared = |source: &Source| {
         let heading = source.location.as_ref().and_then(|location| location.heading.as_deref());
         let found: HashSet<String> =
-            terms(&format!("{} {} {}", source.title, heading.unwrap_or_default(), source.passage))
+            stems(&format!("{} {} {}", source.title, heading.unwrap_or_default(), source.passage))
                 .into_iter()
                 .collect();
         asked.intersection(&found).count()

@@ -27,7 +27,12 @@ pub struct KeywordIndex {
 pub type Place = (usize, usize);
 
 impl KeywordIndex {
-    pub fn build(texts: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+    pub fn build(texts: impl IntoIterator<Item = impl ToString>) -> Self {
+        Self::build_from(&mut texts.into_iter().map(|text| text.to_string()))
+    }
+
+    /// Not generic, so that it is compiled here, where even a debug build optimises.
+    fn build_from(texts: &mut dyn Iterator<Item = String>) -> Self {
         // Most words recur, and stemming them is most of the work.
         let mut known: HashMap<Box<str>, Box<[u32]>> = HashMap::new();
         let mut slots: HashMap<u64, u32> = HashMap::new();
@@ -35,7 +40,7 @@ impl KeywordIndex {
         let mut index = Self::default();
         for (place, text) in (0u32..).zip(texts) {
             let mut length = 0;
-            for word in words(text.as_ref()) {
+            for word in words(&text) {
                 let mut count = |found: &[u32], lists: &mut Vec<Vec<(u32, u16)>>| {
                     length += found.len() as u32;
                     for &slot in found {

@@ -14,9 +14,63 @@ const STOP_WORDS: &[&str] = &[
     "you",
 ];
 
+/// Arabic's and Persian's, as they are after folding.
+const ARABIC_STOP_WORDS: &[&str] = &[
+    "از",
+    "التي",
+    "الذي",
+    "الي",
+    "ان",
+    "او",
+    "اي",
+    "اين",
+    "به",
+    "در",
+    "را",
+    "علي",
+    "عن",
+    "في",
+    "كان",
+    "كانت",
+    "كم",
+    "كه",
+    "كيف",
+    "لماذا",
+    "ما",
+    "ماذا",
+    "متي",
+    "مع",
+    "من",
+    "هذا",
+    "هذه",
+    "هل",
+    "هو",
+    "هي",
+    "و",
+];
+
+/// German's, French's and Spanish's, where they are not also words in English. A question word is
+/// rare in documents, and so would otherwise count for much.
+const EUROPEAN_STOP_WORDS: &[&str] = &[
+    "combien", "cual", "cuales", "cuando", "cuantos", "dans", "das", "dem", "den", "der", "des",
+    "donde", "du", "ein", "eine", "einem", "einen", "einer", "eines", "el", "est", "et", "ist",
+    "la", "las", "le", "les", "los", "por", "pourquoi", "quand", "que", "quel", "quelle",
+    "quelles", "quels", "qui", "quien", "sind", "una", "und", "une", "von", "wann", "warum",
+    "welche", "welchem", "welchen", "welcher", "welches", "wer", "wie", "wird", "wo", "wurde",
+    "wurden", "zu",
+];
+
+/// A word's first letters are a term too, which joins the forms of a language with no stemmer here.
+const ROOT_LETTERS: usize = 5;
+
 /// The search terms of `text`, in order, with repeats.
 pub fn terms(text: &str) -> Vec<String> {
     words(text).flat_map(terms_of).collect()
+}
+
+/// The terms of `text` with one for each word, for where they are counted and not ranked by.
+pub fn stems(text: &str) -> Vec<String> {
+    terms(text).into_iter().filter(|term| !term.ends_with('~')).collect()
 }
 
 /// `text` cut at white space, which is all that [`terms_of`] needs to be given at once.
@@ -103,8 +157,18 @@ fn spaced(run: &str, terms: &mut Vec<String>) {
         if parts.len() > 1 && is_code && compound.len() <= WORD_BYTES {
             terms.push(compound.replace(',', ""));
         }
-        let kept = parts.into_iter().filter(|part| STOP_WORDS.binary_search(part).is_err());
-        terms.extend(kept.map(|part| stem(crate::text::head(part, WORD_BYTES))));
+        let kept = parts.into_iter().filter(|part| {
+            [STOP_WORDS, ARABIC_STOP_WORDS, EUROPEAN_STOP_WORDS]
+                .iter()
+                .all(|words| words.binary_search(part).is_err())
+        });
+        for stem in kept.map(|part| stem(crate::text::head(part, WORD_BYTES))) {
+            let root = stem
+                .get(..ROOT_LETTERS)
+                .filter(|_| stem.bytes().all(|byte| byte.is_ascii_lowercase()));
+            terms.extend(root.map(|root| format!("{root}~")));
+            terms.push(stem);
+        }
     }
 }
 
@@ -114,11 +178,26 @@ fn stem(word: &str) -> String {
         Some('a'..='z') => Algorithm::English,
         Some('\u{400}'..='\u{4ff}') => Algorithm::Russian,
         Some('\u{370}'..='\u{3ff}') => Algorithm::Greek,
-        Some('\u{600}'..='\u{6ff}') => Algorithm::Arabic,
+        Some('\u{600}'..='\u{6ff}') => return light_stem(word).to_owned(),
         _ => return word.to_owned(),
     };
     let stem = Stemmer::create(algorithm).stem(word);
     if stem.is_empty() { word.to_owned() } else { stem.into_owned() }
+}
+
+/// Takes off Arabic's article, conjunction and common endings. Snowball's stemmer needs the
+/// letter variants that folding removes, and cuts Persian words too deep.
+fn light_stem(mut word: &str) -> &str {
+    let leaves = |rest: &&str, letters: usize| rest.chars().count() >= letters;
+    word = word.strip_prefix('و').filter(|rest| leaves(rest, 3)).unwrap_or(word);
+    let article = ["ال", "بال", "كال", "فال", "لل"]
+        .iter()
+        .find_map(|prefix| word.strip_prefix(prefix).filter(|rest| leaves(rest, 2)));
+    word = article.unwrap_or(word);
+    for ending in ["ها", "ان", "ات", "ون", "ين", "يه", "ه", "ي"] {
+        word = word.strip_suffix(ending).filter(|rest| leaves(rest, 2)).unwrap_or(word);
+    }
+    word
 }
 
 #[cfg(test)]
@@ -151,6 +230,10 @@ mod tests {
 
     #[test]
     fn stop_words_are_sorted_for_their_search() {
-        assert!(STOP_WORDS.is_sorted());
+        assert!(
+            [STOP_WORDS, ARABIC_STOP_WORDS, EUROPEAN_STOP_WORDS]
+                .iter()
+                .all(|words| words.is_sorted())
+        );
     }
 }

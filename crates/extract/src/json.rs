@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use consort_domain::chunk::PASSAGE_BYTES;
+use consort_domain::chunk::PASSAGE_SIZE;
 use consort_domain::text::clip;
 use consort_protocol::Location;
 use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
@@ -51,7 +51,7 @@ fn write(value: &RawValue, path: &str, depth: usize, out: &mut Writer) {
     if !simple.is_empty() {
         let line =
             format!("{path}{}{}", if path.is_empty() { "" } else { " → " }, simple.join(" | "));
-        if out.section_bytes() == 0 || out.section_bytes() + line.len() >= PASSAGE_BYTES {
+        if out.section_bytes() == 0 || out.section_bytes() + line.len() >= PASSAGE_SIZE {
             out.section(Location {
                 heading: (!path.is_empty()).then(|| clip(path, 150)),
                 ..Location::default()

@@ -1,6 +1,6 @@
 //! Tables as text in which each row carries its header, so a passage can be read by itself.
 
-use consort_domain::chunk::PASSAGE_BYTES;
+use consort_domain::chunk::PASSAGE_SIZE;
 use consort_domain::text::{clip, one_line};
 use consort_protocol::Location;
 
@@ -63,7 +63,7 @@ impl<'a> Prose<'a> {
 
     fn write(&mut self, number: u32, line: &str) {
         if std::mem::take(&mut self.new_section)
-            || self.out.section_bytes() + line.len() >= PASSAGE_BYTES
+            || self.out.section_bytes() + line.len() >= PASSAGE_SIZE
         {
             self.out.section(Location {
                 sheet: self.sheet.clone(),
@@ -75,7 +75,7 @@ impl<'a> Prose<'a> {
                 .as_ref()
                 .filter(|_| self.previous.is_some() && self.out.file_bytes > LABELLED_FILE_BYTES)
             {
-                self.out.line(&clip(&plain(header), PASSAGE_BYTES / 3));
+                self.out.line(&clip(&plain(header), PASSAGE_SIZE / 3));
             }
         }
         if let Some(Location { rows: Some([_, last]), .. }) = self.out.location() {

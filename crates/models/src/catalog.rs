@@ -71,8 +71,10 @@ impl ModelName {
 
     /// The provider's own id for the model. `region` picks Bedrock's inference profile.
     pub(crate) fn id(&self, role: ModelRole, region: &str) -> String {
-        let large =
-            matches!(role, ModelRole::Orchestrator | ModelRole::Code | ModelRole::Summarizer);
+        let large = matches!(
+            role,
+            ModelRole::Orchestrator | ModelRole::Code | ModelRole::Summarizer | ModelRole::Report
+        );
         let claude = if large { "claude-sonnet-5-5" } else { "claude-haiku-5-5" };
         let geography =
             region.split('-').next().filter(|area| ["us", "eu"].contains(area)).unwrap_or("global");

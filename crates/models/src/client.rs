@@ -87,6 +87,31 @@ impl Models {
         }
     }
 
+    /// The longest prompt that the budgets allow `role`, leaving room for a reply of `output` tokens.
+    pub async fn affordable_prompt(
+        &self,
+        meter: &Meter,
+        role: ModelRole,
+        output: u64,
+    ) -> Result<u64> {
+        let name = self.named(&meter.config, role, meter.spender.model.as_ref())?;
+        match name.provider {
+            Provider::Offline => Ok(u64::MAX),
+            provider => {
+                meter
+                    .affordable_prompt(
+                        &format!(
+                            "{}:{}",
+                            provider.name(),
+                            name.id(role, &self.providers.settings.region)
+                        ),
+                        output,
+                    )
+                    .await
+            }
+        }
+    }
+
     /// Fails with a [`Problem`] where trying again cannot help. Dropping the future closes the
     /// provider's connection.
     pub async fn generate(
@@ -160,7 +185,7 @@ impl Models {
         let settings = role_settings(&meter.config, request.role);
         let usual = meter.config.limits.max_output_tokens;
         let cap = settings.max_output_tokens.unwrap_or(match request.role {
-            ModelRole::Code => 2 * usual,
+            ModelRole::Code | ModelRole::Report => 2 * usual,
             ModelRole::Title => usual.min(400),
             _ => usual,
         });

@@ -165,6 +165,25 @@ impl Meter {
         Err(budget_exceeded("the day's budget", self.store.now()).into())
     }
 
+    pub(crate) async fn affordable_prompt(&self, model: &str, output: u64) -> Result<u64> {
+        let price = price(model, &self.config.prices);
+        let reply = Tokens { output, ..Tokens::default() }.amount(price, true);
+        let mut most = u64::MAX;
+        for budget in self.budgets(self.store.now()) {
+            let total = self.store.tally(&budget.ledger).await?.total;
+            let nanos = budget.limit.nanos.saturating_sub(total.nanos + reply.nanos);
+            let by_cost = if price.input > 0.0 {
+                (nanos as f64 / (price.input * 1e3)) as u64
+            } else {
+                u64::MAX
+            };
+            most = most
+                .min(budget.limit.tokens.saturating_sub(total.tokens + reply.tokens))
+                .min(by_cost);
+        }
+        Ok(most)
+    }
+
     /// Notes what the call has used so far.
     pub(crate) fn count(&self, ticket: &Ticket, tokens: Tokens) {
         if let Some(call) = self.state().open.get_mut(&ticket.id) {

@@ -32,6 +32,7 @@ pub enum ModelRole {
     Orchestrator,
     Code,
     Summarizer,
+    Report,
     Research,
     Rag,
     Memory,
@@ -90,7 +91,7 @@ pub struct Limits {
     pub user_daily_tokens: u64,
     pub user_daily_cost_usd: f64,
     pub daily_cost_usd: f64,
-    /// The code agent may write twice this.
+    /// Code and reports may be twice this.
     pub max_output_tokens: u32,
     /// How much of the conversation a model is shown.
     pub context_tokens: u32,
@@ -98,6 +99,11 @@ pub struct Limits {
     pub evidence_tokens: u32,
     pub in_process_passages: u32,
     pub max_subtasks: u32,
+    pub max_tool_steps: u32,
+    pub research_rounds: u32,
+    /// For one command in the sandbox.
+    pub command_seconds: u32,
+    pub deep_timeout_seconds: u32,
     pub gather_timeout_seconds: u32,
     pub run_timeout_seconds: u32,
     pub model_idle_seconds: u32,
@@ -117,6 +123,10 @@ impl Default for Limits {
             evidence_tokens: 16_000,
             in_process_passages: 2_000,
             max_subtasks: 4,
+            max_tool_steps: 25,
+            research_rounds: 3,
+            command_seconds: 30,
+            deep_timeout_seconds: 1_800,
             gather_timeout_seconds: 120,
             run_timeout_seconds: 600,
             model_idle_seconds: 60,

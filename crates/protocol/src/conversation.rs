@@ -33,8 +33,10 @@ pub struct ConversationList {
 }
 
 #[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
-pub struct ConversationTitle {
+pub struct ConversationFields {
     pub title: Option<String>,
+    /// As the `configure` frame sets it. An empty one returns to the default.
+    pub model: Option<String>,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
@@ -79,6 +81,8 @@ pub struct Message {
     pub attachments: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<Problem>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub report_url: Option<String>,
     pub created_at: Millis,
 }
 
@@ -170,4 +174,17 @@ pub struct RunTrace {
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct RunResponse {
     pub run: RunTrace,
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct WorkspaceFile {
+    pub path: String,
+    pub size: u64,
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct WorkspaceFiles {
+    pub files: Vec<WorkspaceFile>,
+    pub next_cursor: Option<String>,
 }

@@ -65,6 +65,24 @@ pub enum Event {
         #[serde(skip_serializing_if = "Option::is_none")]
         error: Option<String>,
     },
+    #[serde(rename_all = "camelCase")]
+    ToolCall {
+        task_id: String,
+        call_id: String,
+        tool: ToolUse,
+    },
+    #[serde(rename_all = "camelCase")]
+    ToolResult {
+        task_id: String,
+        call_id: String,
+        result: ToolResult,
+    },
+    ResearchProgress {
+        /// `plan`, `search`, `reflect`, `write` or `done`.
+        step: String,
+        message: String,
+        percent: u8,
+    },
     Notice {
         message: String,
     },
@@ -80,6 +98,9 @@ pub enum Event {
         status: MessageStatus,
         sources: Vec<Source>,
         usage: Usage,
+        /// Where the answer of a deep research run downloads from.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        report_url: Option<String>,
     },
     Error(Problem),
     Configured {
@@ -113,6 +134,7 @@ pub enum Activity {
 pub enum PlanMode {
     Direct,
     Delegate,
+    DeepResearch,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
@@ -123,6 +145,7 @@ pub enum Agent {
     Rag,
     Code,
     Summarizer,
+    DeepResearch,
 }
 
 impl Agent {
@@ -133,6 +156,7 @@ impl Agent {
             Self::Rag => "rag",
             Self::Code => "code",
             Self::Summarizer => "summarizer",
+            Self::DeepResearch => "deep_research",
         }
     }
 }
@@ -161,6 +185,20 @@ pub enum TaskStatus {
     Failed,
     TimedOut,
     Cancelled,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct ToolUse {
+    pub name: String,
+    #[schema(value_type = HashMap<String, String>)]
+    pub arguments: serde_json::Map<String, serde_json::Value>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ToolResult {
+    pub content: String,
+    pub is_error: bool,
 }
 
 /// A passage that `[n]` in an answer refers to.

@@ -48,6 +48,8 @@ pub struct Chat {
 pub enum Mode {
     #[default]
     Auto,
+    /// Rounds of searching and reading, then a report.
+    Deep,
     /// Straight to the code agent.
     Agent,
 }

@@ -22,6 +22,8 @@ mod spend;
 mod sweep;
 mod table;
 mod thread;
+mod web_cache;
+mod workspace;
 mod write;
 
 use std::sync::Arc;
@@ -44,6 +46,7 @@ pub use runs::RunKey;
 pub use spend::{Amount, Ledger, Tally};
 pub use table::{Page, Paging, Table};
 pub use thread::{Step, visible};
+pub use workspace::WorkspaceEntry;
 pub use write::{Key, Write, Written};
 
 /// Reads the time. Tests supply their own.

@@ -32,6 +32,8 @@ pub struct Body {
     pub sources: Vec<Source>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<Problem>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub report_url: Option<String>,
 }
 
 /// A new id for a message that follows `parent`.
@@ -141,7 +143,7 @@ impl Store {
     }
 
     pub async fn message(&self, step: Step) -> Result<Message> {
-        let Body { content, sources, error } = self.body(&step.row).await?;
+        let Body { content, sources, error, report_url } = self.body(&step.row).await?;
         let MessageRow { id, parent, role, status, run_id, attachments, created_at, .. } = step.row;
         let variants = step.variants;
         Ok(Message {
@@ -155,6 +157,7 @@ impl Store {
             variants,
             attachments,
             error,
+            report_url,
             created_at,
         })
     }

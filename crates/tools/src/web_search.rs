@@ -10,7 +10,9 @@ use reqwest::{RequestBuilder, StatusCode};
 use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 
+use crate::address::Allowed;
 use crate::http;
+use crate::page_reader::{Page, PageReader};
 
 const RESULTS: usize = 5;
 const TIMEOUT: Duration = Duration::from_secs(15);
@@ -22,6 +24,8 @@ pub struct WebSearch {
     client: OnceLock<reqwest::Result<reqwest::Client>>,
     /// Wikimedia asks for at most three requests at once.
     turns: Semaphore,
+    user_agent: String,
+    pages: PageReader,
 }
 
 enum Service {
@@ -49,7 +53,23 @@ impl WebSearch {
             .unwrap_or(url)
             .trim_end_matches('/')
             .to_owned();
-        Ok(Some(Self { service, url, client: OnceLock::new(), turns: Semaphore::new(at_once) }))
+        // Wikimedia asks for a way to reach whoever runs a client, and serves those who give one more.
+        let user_agent = variable("CONSORT_CONTACT")
+            .map_or(http::USER_AGENT.to_owned(), |contact| {
+                http::USER_AGENT.replace(')', &format!("; {contact})"))
+            });
+        let pages = PageReader::new(
+            Allowed::parse(&variable("CONSORT_FETCH_ALLOW").unwrap_or_default()),
+            user_agent.clone(),
+        );
+        Ok(Some(Self {
+            service,
+            url,
+            client: OnceLock::new(),
+            turns: Semaphore::new(at_once),
+            user_agent,
+            pages,
+        }))
     }
 
     /// Refuses a service that lacks its key.
@@ -66,7 +86,9 @@ impl WebSearch {
     /// Pages for `query`, best first, each with the text that the service gives for it.
     pub async fn search(&self, query: &str) -> Result<Vec<Source>> {
         self.check()?;
-        let client = self.client.get_or_init(|| http::client().timeout(TIMEOUT).build());
+        let client = self
+            .client
+            .get_or_init(|| http::client().user_agent(&self.user_agent).timeout(TIMEOUT).build());
         let client = client.as_ref().map_err(|error| anyhow!("no HTTP client: {error}"))?;
         let (mut results, url, text) = match &self.service {
             Service::Wikipedia => {
@@ -107,6 +129,12 @@ impl WebSearch {
             Some(Source { title, passage, url: Some(url.to_owned()), ..Source::default() })
         };
         Ok(results.iter().filter_map(source).take(RESULTS).collect())
+    }
+
+    /// The search service's own pages count against its limit on requests at once.
+    pub async fn read_page(&self, url: &str) -> Result<Page> {
+        let origin = |url: &str| url::Url::parse(url).ok().map(|url| url.origin());
+        self.pages.read(url, (origin(url) == origin(&self.url)).then_some(&self.turns)).await
     }
 
     /// Tries twice where the service is busy or unreachable. Any other refusal is final.

@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use async_trait::async_trait;
 use aws_config::SdkConfig;
 use aws_sdk_sfn::Client;
-use consort_agents::{IngestState, Started, Workflows};
+use consort_agents::{IngestState, ResearchState, Started, Workflows};
 
 use super::{Lazy, lazy};
 use crate::required;
@@ -15,17 +15,19 @@ impl StateMachines {
     pub fn new(config: &SdkConfig) -> Self {
         Self(lazy(config, 5, Client::new))
     }
-}
 
-#[async_trait]
-impl Workflows for StateMachines {
-    /// Starting an execution that is still running succeeds and does nothing.
-    async fn start_ingest(&self, state: &IngestState) -> Result<Started> {
-        let start = self.0.start_execution().state_machine_arn(required("CONSORT_INGEST_MACHINE")?);
-        let start = start
-            .name(format!("{}-{}", state.document_id, state.round))
-            .input(serde_json::to_string(state)?);
-        match Box::pin(start.send()).await {
+    /// Starting an execution that is still running, with the same input, succeeds and does nothing.
+    async fn start(&self, machine: &str, name: &str, input: String) -> Result<Started> {
+        match Box::pin(
+            self.0
+                .start_execution()
+                .state_machine_arn(required(machine)?)
+                .name(name)
+                .input(input)
+                .send(),
+        )
+        .await
+        {
             Err(error)
                 if error
                     .as_service_error()
@@ -33,7 +35,23 @@ impl Workflows for StateMachines {
             {
                 Ok(Started::AlreadyEnded)
             }
-            started => started.map(|_| Started::Running).context("starting ingestion"),
+            started => started.map(|_| Started::Running).context("starting a workflow"),
         }
+    }
+}
+
+#[async_trait]
+impl Workflows for StateMachines {
+    async fn start_ingest(&self, state: &IngestState) -> Result<Started> {
+        self.start(
+            "CONSORT_INGEST_MACHINE",
+            &format!("{}-{}", state.document_id, state.round),
+            serde_json::to_string(state)?,
+        )
+        .await
+    }
+
+    async fn start_research(&self, name: &str, state: &ResearchState) -> Result<Started> {
+        self.start("CONSORT_RESEARCH_MACHINE", name, serde_json::to_string(state)?).await
     }
 }

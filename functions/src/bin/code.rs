@@ -1,8 +1,14 @@
-//! Writes code, for each message on its queue.
+//! Writes and runs code, for each message on its queue.
 
 use consort_functions::{Host, Keys, jobs};
 
+fn main() -> Result<(), lambda_runtime::Error> {
+    consort_extract::child::serve();
+    consort_sandbox::serve();
+    run()
+}
+
 #[tokio::main]
-async fn main() -> Result<(), lambda_runtime::Error> {
+async fn run() -> Result<(), lambda_runtime::Error> {
     jobs::consume(&Host::start(Keys::Read).await?).await
 }

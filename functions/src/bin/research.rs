@@ -2,7 +2,12 @@
 
 use consort_functions::{Host, Keys, jobs};
 
+fn main() -> Result<(), lambda_runtime::Error> {
+    consort_extract::child::serve();
+    run()
+}
+
 #[tokio::main]
-async fn main() -> Result<(), lambda_runtime::Error> {
+async fn run() -> Result<(), lambda_runtime::Error> {
     jobs::consume(&Host::start(Keys::Read).await?).await
 }

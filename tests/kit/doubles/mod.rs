@@ -24,6 +24,7 @@ use tokio::net::TcpListener;
 
 pub use self::rules::Prompt;
 use self::script::{Gate, Script, Step, Who, refuse, say};
+pub use self::search::Served;
 use super::{Value, eventually};
 
 type Scripter = Box<dyn FnMut(&Seen) -> Script + Send>;

@@ -21,6 +21,9 @@ pub enum Who {
     Title,
     Summary,
     Transcribe,
+    DeepPlan,
+    Reflect,
+    Report,
     Health,
     /// The orchestrator without its tools: a last resort, or a continuation.
     Plain,
@@ -43,6 +46,9 @@ impl Who {
             (Self::Title, prompt!("title")),
             (Self::Summary, prompt!("summary")),
             (Self::Transcribe, prompt!("transcribe")),
+            (Self::DeepPlan, prompt!("deep-plan")),
+            (Self::Reflect, prompt!("deep-reflect")),
+            (Self::Report, prompt!("deep-report")),
             (Self::Health, "Reply with one word."),
             (Self::Plain, prompt!("common")),
         ];

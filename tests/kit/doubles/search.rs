@@ -12,12 +12,22 @@ use serde_json::{Value, json};
 use super::script::Gate;
 use super::{Doubles, string};
 
+#[derive(Clone)]
+pub enum Served {
+    Html(String),
+    Redirect(String),
+    Endless,
+}
+
 #[derive(Default)]
 pub(super) struct Web {
     pages: Vec<(String, String)>,
     queries: Vec<String>,
     status: Option<u16>,
-    gate: Option<Gate>,
+    /// Holds the searches that have this text.
+    gate: Option<(String, Gate)>,
+    served: HashMap<String, Served>,
+    fetched: Vec<String>,
 }
 
 impl Doubles {
@@ -35,13 +45,34 @@ impl Doubles {
     }
 
     pub fn hold_searches(&self, gate: &Gate) {
-        self.state().web.gate = Some(gate.clone());
+        self.hold_searches_for("", gate);
+    }
+
+    pub fn hold_searches_for(&self, part: &str, gate: &Gate) {
+        self.state().web.gate = Some((part.to_owned(), gate.clone()));
+    }
+
+    /// What the page with this name answers. Gives its address.
+    pub fn serve_page(&self, name: &str, served: Served) -> String {
+        self.state().web.served.insert(name.to_owned(), served);
+        format!("{}/wiki/{name}", self.url)
+    }
+
+    /// The name and query of each page that was asked for.
+    pub fn fetched(&self) -> Vec<String> {
+        self.state().web.fetched.clone()
     }
 
     /// Each matching page's title, address and text.
     async fn find(&self, query: String) -> Result<Vec<[String; 3]>, StatusCode> {
         self.state().web.queries.push(query.clone());
-        let gate = self.state().web.gate.clone();
+        let gate = self
+            .state()
+            .web
+            .gate
+            .clone()
+            .filter(|(part, _)| query.contains(part))
+            .map(|(_, gate)| gate);
         futures::future::OptionFuture::from(gate.as_ref().map(Gate::opened)).await;
         let web = &self.state().web;
         web.status.map_or(Ok(()), |status| Err(StatusCode::from_u16(status).unwrap()))?;
@@ -56,7 +87,10 @@ impl Doubles {
 }
 
 pub fn routes() -> Router<Doubles> {
-    Router::new().route("/search/w/api.php", get(wikipedia)).route("/search/search", post(tavily))
+    Router::new()
+        .route("/search/w/api.php", get(wikipedia))
+        .route("/search/search", post(tavily))
+        .route("/wiki/{name}", get(page))
 }
 
 async fn wikipedia(
@@ -102,4 +136,20 @@ async fn tavily(
         |[title, url, text]| json!({"title": title, "url": url, "content": text, "score": 0.9}),
     );
     Ok(Json(json!({"results": results.collect::<Value>()})).into_response())
+}
+
+async fn page(doubles: State<Doubles>, uri: axum::http::Uri) -> Response {
+    let name = uri.path().trim_start_matches("/wiki/");
+    doubles.state().web.fetched.push(format!("{name}{}", uri.query().unwrap_or_default()));
+    match doubles.state().web.served.get(name).cloned() {
+        Some(Served::Html(html)) => axum::response::Html(html).into_response(),
+        Some(Served::Redirect(to)) => axum::response::Redirect::temporary(&to).into_response(),
+        Some(Served::Endless) => {
+            axum::body::Body::from_stream(futures::stream::repeat_with(|| {
+                std::io::Result::Ok(vec![b'a'; 1 << 16])
+            }))
+            .into_response()
+        }
+        None => StatusCode::NOT_FOUND.into_response(),
+    }
 }

@@ -10,6 +10,10 @@ from harness.template import Json, binaries, of_type, references
 
 Rule = Callable[[Json], Iterator[str]]
 
+MACHINES = {
+    "IngestMachine": ("ingest.asl.json", "IngestFunction"),
+    "ResearchMachine": ("deep-research.asl.json", "DeepResearchFunction"),
+}
 STREAMED = [
     ("POST", "/api/chat"),
     ("GET", "/api/chat/stream"),
@@ -142,20 +146,26 @@ def cloudfront_passes_requests_through(stack: Json) -> Iterator[str]:
             yield "custom error pages would replace the API's errors"
 
 
+def _tasks(states: Json) -> Iterator[tuple[str, Json]]:
+    for name, state in states.items():
+        if state["Type"] == "Task":
+            yield name, state
+        yield from _tasks(state.get("ItemProcessor", {}).get("States", {}))
+
+
 def the_machine_can_run_its_tasks(stack: Json) -> Iterator[str]:
-    machine = stack["Resources"]["IngestMachine"]["Properties"]
-    definition = json.loads((ROOT / "infra/ingest.asl.json").read_text())
-    allowed = _allowed(stack, _target(stack, machine["RoleArn"]))
-    if allowed != {("lambda:InvokeFunction", "IngestFunction")}:
-        yield f"the machine's role allows {sorted(allowed)}"
-    for name, state in definition["States"].items():
-        if state["Type"] != "Task":
-            continue
-        (substitution,) = references(state["Arguments"]["FunctionName"])
-        function = _target(stack, machine["DefinitionSubstitutions"][substitution])
-        limits = function["Timeout"], state.get("TimeoutSeconds"), definition.get("TimeoutSeconds")
-        if None in limits or not limits[0] < limits[1] < limits[2]:
-            yield f"the timeouts of {name}'s function, task and machine do not rise: {limits}"
+    for machine_name, (file, function_name) in MACHINES.items():
+        machine = stack["Resources"][machine_name]["Properties"]
+        definition = json.loads((ROOT / "infra" / file).read_text())
+        allowed = _allowed(stack, _target(stack, machine["RoleArn"]))
+        if allowed != {("lambda:InvokeFunction", function_name)}:
+            yield f"the machine's role allows {sorted(allowed)}"
+        for name, state in _tasks(definition["States"]):
+            (substitution,) = references(state["Arguments"]["FunctionName"])
+            function = _target(stack, machine["DefinitionSubstitutions"][substitution])
+            limits = function["Timeout"], state.get("TimeoutSeconds"), definition.get("TimeoutSeconds")
+            if None in limits or not limits[0] < limits[1] < limits[2]:
+                yield f"the timeouts of {name}'s function, task and machine do not rise: {limits}"
 
 
 def queues_suit_their_consumers(stack: Json) -> Iterator[str]:

@@ -49,8 +49,9 @@ def test_cfn_lint_sees_a_misspelt_action(tmp_path):
         cfn_lint(stack, tmp_path)
 
 
-def test_the_state_machine_is_valid():
-    lint(NODE / "asl-validator", "--json-path", MACHINE)
+@pytest.mark.parametrize("machine", sorted((ROOT / "infra").glob("*.asl.json")), ids=str)
+def test_each_state_machine_is_valid(machine):
+    lint(NODE / "asl-validator", "--json-path", machine)
 
 
 def test_the_validator_sees_a_missing_state(tmp_path):

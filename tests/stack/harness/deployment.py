@@ -37,6 +37,7 @@ class Deployment:
             "OpenAiBaseUrl": f"{doubles}/openai/v1",
             "AnthropicBaseUrl": f"{doubles}/anthropic",
             "WebSearchUrl": f"{doubles}/search",
+            "FetchAllow": f"{HOST}:{ports.doubles}",
             "AnthropicApiKey": "test-key",
             "OpenAiApiKey": "test-key",
             "TavilyApiKey": "test-key",

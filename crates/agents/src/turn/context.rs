@@ -63,7 +63,11 @@ impl Context {
                 }
             },
             async {
-                if run.upstream(job).is_empty() { Ok(Vec::new()) } else { store.outputs(key).await }
+                if run.upstream(job).is_empty() && run.jobs[job].attempt == 0 {
+                    Ok(Vec::new())
+                } else {
+                    store.outputs(key).await
+                }
             },
         )?;
         let asked = rows
@@ -111,20 +115,31 @@ impl Context {
     }
 
     pub fn question(&self) -> &str {
-        let asked = self.messages.iter().rfind(|(row, _)| row.role == Speaker::User);
-        asked.map_or("", |(_, body)| &body.content)
+        self.questions().next().unwrap_or_default()
+    }
+
+    /// Everything that the user has asked, newest first.
+    pub fn questions(&self) -> impl Iterator<Item = &str> {
+        self.messages
+            .iter()
+            .rev()
+            .filter(|(row, _)| row.role == Speaker::User)
+            .map(|(_, body)| body.content.as_str())
+    }
+
+    pub fn tokens(&self) -> u64 {
+        self.messages.iter().map(|(row, _)| row.tokens).sum()
     }
 
     /// The question, after the one before it if it leans on that.
     pub fn subject(&self) -> String {
-        let asked = self
-            .messages
-            .iter()
-            .rev()
-            .filter(|(row, _)| row.role == Speaker::User)
-            .map(|(_, body)| body.content.as_str());
-        let (question, mut earlier) = (self.question(), asked.skip(1));
-        match earlier.find(|earlier| !refers_back(earlier)).filter(|_| refers_back(question)) {
+        let question = self.question();
+        match self
+            .questions()
+            .skip(1)
+            .find(|earlier| !refers_back(earlier))
+            .filter(|_| refers_back(question))
+        {
             Some(earlier) => format!("{} {question}", head(earlier, 300)),
             None => question.to_owned(),
         }

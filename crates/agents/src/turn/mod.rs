@@ -1,13 +1,17 @@
 //! One attempt at one job of a run: claim it, keep the lease while the agent works, store the result.
 
+mod code;
 mod context;
+mod deep;
 mod evidence;
 mod orchestrator;
 mod rag;
 mod research;
 mod speak;
 mod specialist;
+mod tools;
 mod whole;
+mod workspace;
 
 use std::time::Duration;
 
@@ -40,6 +44,15 @@ pub(crate) struct Worker<'a> {
 
 enum Outcome {
     Delegated(Plan),
+    /// The orchestrator chose deep research, on this topic.
+    Deep(String),
+    /// What deep research is to search for next.
+    Queries(Vec<String>),
+    /// What an agent wrote when it had to stop before it had finished.
+    Short {
+        output: Output,
+        why: Problem,
+    },
     /// Passages for the next agent, not yet numbered.
     Gathered(Output),
     Written {
@@ -122,18 +135,20 @@ async fn attempt(
                 run.complete(claim, false, now, effects)?;
                 change.output = Some((job, output));
             }
-            Ok(Outcome::Written { output, cut }) => {
-                run.complete(claim, *cut, now, effects)?;
-                match run.answers(job) {
-                    true => {
-                        change.draft =
-                            Some(Draft { text: output.text.clone(), outputs: vec![output.clone()] })
-                    }
-                    false => change.output = Some((job, output.clone())),
-                }
-            }
+            Ok(Outcome::Deep(topic)) => run.go_deep(claim, topic, now, effects)?,
+            Ok(Outcome::Queries(queries)) => run.search_next(claim, queries, now, effects)?,
+            Ok(Outcome::Written { cut, .. }) => run.complete(claim, *cut, now, effects)?,
+            Ok(Outcome::Short { why, .. }) => run.stop_short(claim, why.clone(), now, effects)?,
             Err((problem, retry_in)) => {
                 run.fail(claim, problem.clone(), *retry_in, now, effects)?
+            }
+        }
+        if let Ok(Outcome::Written { output, .. } | Outcome::Short { output, .. }) = &outcome {
+            if run.answers(job) {
+                let (text, outputs) = (output.text.clone(), vec![output.clone()]);
+                change.draft = Some(Draft { text, outputs });
+            } else {
+                change.output = Some((job, output.clone()));
             }
         }
         Ok(())
@@ -196,7 +211,10 @@ impl Worker<'_> {
             Agent::Orchestrator => self.orchestrate().await,
             Agent::Research => self.present(self.research().await?).await,
             Agent::Rag => self.present(self.retrieve().await?).await,
-            Agent::Code => self.code().await,
+            Agent::Code => Box::pin(self.code()).await,
+            Agent::DeepResearch => {
+                Box::pin(self.deep(self.run.jobs[self.claim.job].step.ok_or(Superseded)?)).await
+            }
             Agent::Summarizer => self.summarize().await,
         }
     }

@@ -13,6 +13,7 @@ use super::{Outcome, Worker};
 use crate::prompts::{self, tagged};
 
 const DELEGATE: &str = "delegate";
+const DEEP_RESEARCH: &str = "deep_research";
 
 impl Worker<'_> {
     pub(super) async fn orchestrate(&self) -> Result<Outcome> {
@@ -40,7 +41,10 @@ impl Worker<'_> {
             purpose: "route",
             system: self.context.system(&[prompts::ORCHESTRATOR]),
             turns: self.turns(&self.situation(must_search)).await?,
-            tools: vec![delegate_tool(means)],
+            tools: [delegate_tool(means)]
+                .into_iter()
+                .chain((means.web || means.documents).then(deep_research_tool))
+                .collect(),
             offline: Offline::Route { question: question.to_owned(), means },
         };
         // An invalid plan gets one repair.
@@ -56,6 +60,20 @@ impl Worker<'_> {
             }
             if !text.is_empty() && !must_search {
                 self.log.append(self.claim, Event::Reset).await?;
+            }
+            if let Some(call) = reply
+                .tool_calls()
+                .find(|call| call.name == DEEP_RESEARCH && request.tools.len() > 1)
+            {
+                let arguments: serde_json::Value =
+                    serde_json::from_str(&call.arguments).unwrap_or_default();
+                return Ok(Outcome::Deep(
+                    arguments["topic"]
+                        .as_str()
+                        .filter(|topic| !topic.trim().is_empty())
+                        .unwrap_or(question)
+                        .to_owned(),
+                ));
             }
             match plan_of(&reply, means) {
                 Ok(plan) => {
@@ -218,6 +236,16 @@ fn delegate_tool(means: Means) -> Tool {
     Tool {
         name: DELEGATE,
         description: "Hands the message to specialists, who then answer the user.",
+        schema,
+    }
+}
+
+fn deep_research_tool() -> Tool {
+    let topic = json!({"type": "string", "description": "What the report is to cover, written so that it stands alone."});
+    let schema = json!({"type": "object", "properties": {"topic": topic}, "required": ["topic"]});
+    Tool {
+        name: DEEP_RESEARCH,
+        description: "Searches and reads in several rounds, then writes the user a cited report.",
         schema,
     }
 }

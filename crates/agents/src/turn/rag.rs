@@ -18,30 +18,45 @@ const SLOW_SEARCH: Duration = Duration::from_secs(3);
 
 impl Worker<'_> {
     pub(super) async fn retrieve(&self) -> Result<Output> {
-        let scope = Scope {
-            owners: self.log.key.chat.owner.libraries(self.run.ask.user_kind),
-            document_ids: self.run.ask.document_ids.clone(),
-        };
-        let documents = self.readable_documents(&scope).await?;
+        let documents = self.readable_documents(&self.scope()).await?;
         let whole = self.wanted_whole(&documents);
         if !whole.is_empty() {
             return self.read_whole(&whole).await;
         }
-        let queries = self.queries();
+        let sources = self.search_documents(&documents, &self.queries(), PASSAGES).await?;
+        let gap =
+            sources.is_empty().then(|| "I found nothing about this in your documents.".to_owned());
+        Ok(Output { sources, gap, ..Output::default() })
+    }
+
+    pub(super) fn scope(&self) -> Scope {
+        Scope {
+            owners: self.log.key.chat.owner.libraries(self.run.ask.user_kind),
+            document_ids: self.run.ask.document_ids.clone(),
+        }
+    }
+
+    pub(super) async fn search_documents(
+        &self,
+        documents: &[Entry],
+        queries: &[String],
+        limit: usize,
+    ) -> Result<Vec<Source>> {
+        let scope = self.scope();
         let search = self.app.search_among(
             self.meter,
             &scope,
-            &documents,
-            &queries,
+            documents,
+            queries,
             SearchMode::Hybrid,
-            PASSAGES,
+            limit,
         );
         let waking = async {
             tokio::time::sleep(SLOW_SEARCH).await;
             if self
                 .app
                 .library
-                .uses_index(&documents, self.meter.config.limits.in_process_passages as usize)
+                .uses_index(documents, self.meter.config.limits.in_process_passages as usize)
             {
                 self.notice("The search index is waking up, which can take half a minute.").await?;
             }
@@ -55,18 +70,17 @@ impl Worker<'_> {
         if let Some(notice) = found.notice {
             self.notice(notice).await?;
         }
-        let sources = found
-            .rankings
-            .into_iter()
-            .map(|ranking| ranking.into_iter().map(source).collect())
-            .collect();
-        let sources = rank::interleave(sources, PASSAGES);
-        let gap =
-            sources.is_empty().then(|| "I found nothing about this in your documents.".to_owned());
-        Ok(Output { text: String::new(), sources, gap })
+        Ok(rank::interleave(
+            found
+                .rankings
+                .into_iter()
+                .map(|ranking| ranking.into_iter().map(source).collect())
+                .collect(),
+            limit,
+        ))
     }
 
-    async fn readable_documents(&self, scope: &Scope) -> Result<Vec<Entry>> {
+    pub(super) async fn readable_documents(&self, scope: &Scope) -> Result<Vec<Entry>> {
         let unread = |entry: &&Entry| entry.1.is_being_read();
         let mut polls = 0;
         loop {

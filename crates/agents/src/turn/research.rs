@@ -1,55 +1,159 @@
-//! Searches the web, and keeps the best passages of each result.
+//! Searches the web, reads the best pages and those that the user named, and keeps their best passages.
+//!
+//! A page is fetched only at an address that the user wrote or a search returned. No model chooses
+//! one, so nothing that a model has read can have data sent to an address of its choosing.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
+use consort_domain::question::urls;
 use consort_domain::run::Output;
+use consort_domain::text::{clip, one_line};
 use consort_domain::{chunk, rank};
+use consort_extract::child;
 use consort_protocol::Source;
+use consort_tools::WebSearch;
 use futures::future::join_all;
 
 use super::Worker;
 
 const PASSAGES: usize = 8;
-const PASSAGES_PER_PAGE: usize = 2;
+const PASSAGES_PER_RESULT: usize = 3;
+const RESULTS_READ: usize = 3;
+const LINKS_READ: usize = 3;
 
 impl Worker<'_> {
-    /// A search that fails costs its results, not the answer.
     pub(super) async fn research(&self) -> Result<Output> {
+        let links = self.links();
+        // A question about a page needs no search, unless the plan asks for one.
+        let queries = if links.is_empty() || !self.task().queries.is_empty() {
+            self.queries()
+        } else {
+            Vec::new()
+        };
+        self.search_web(&queries, &links, PASSAGES).await
+    }
+
+    /// The addresses in the question, and those of earlier questions that the subtask names.
+    pub(super) fn links(&self) -> Vec<String> {
+        let earlier =
+            self.context.questions().flat_map(urls).filter(|url| self.task().input.contains(url));
+        rank::interleave(
+            vec![urls(self.context.question()).into_iter().chain(earlier).collect()],
+            LINKS_READ,
+        )
+    }
+
+    /// A search or a page that fails costs its passages, not the answer.
+    pub(super) async fn search_web(
+        &self,
+        queries: &[String],
+        links: &[String],
+        limit: usize,
+    ) -> Result<Output> {
         let web = self.app.web.as_ref().context("web search is off")?;
-        let queries = self.queries();
-        let (mut rankings, mut gap) = (Vec::new(), None);
-        for (query, pages) in
-            queries.iter().zip(join_all(queries.iter().map(|query| web.search(query))).await)
-        {
-            match pages {
-                Ok(pages) => rankings.push(rank::interleave(
-                    pages.iter().map(|page| passages(page, query)).collect(),
-                    PASSAGES,
+        let (searched, read) = tokio::join!(
+            join_all(queries.iter().map(|query| self.search_once(web, query))),
+            join_all(links.iter().map(|link| self.read_page(web, link))),
+        );
+        let (mut rankings, mut gaps) = (Vec::new(), Vec::new());
+        let why = |error: anyhow::Error| error.to_string().trim_end_matches('.').to_owned();
+        for (link, page) in links.iter().zip(read) {
+            match page {
+                Ok(page) => rankings.push(passages(
+                    &page,
+                    &self.task().input.replace(link, ""),
+                    limit,
+                    true,
                 )),
                 Err(error) => {
-                    gap = Some(format!(
-                        "Web search was unavailable: {}.",
-                        error.to_string().trim_end_matches('.')
-                    ))
+                    gaps.push(format!("{} could not be read: {}.", clip(link, 200), why(error)))
                 }
             }
         }
-        if let Some(gap) = &gap {
+        for found in searched {
+            match found {
+                Ok(found) => rankings.push(found),
+                Err(error) => gaps.push(format!("Web search was unavailable: {}.", why(error))),
+            }
+        }
+        gaps.dedup();
+        for gap in &gaps {
             self.notice(gap).await?;
         }
-        let sources = rank::interleave(rankings, PASSAGES);
-        let gap =
-            gap.or_else(|| sources.is_empty().then(|| "The web search found nothing.".to_owned()));
-        Ok(Output { text: String::new(), sources, gap })
+        let sources = rank::interleave(rankings, limit + PASSAGES_PER_RESULT * links.len());
+        gaps.extend(
+            (sources.is_empty() && gaps.is_empty())
+                .then(|| "The web search found nothing.".to_owned()),
+        );
+        Ok(Output { sources, gap: (!gaps.is_empty()).then(|| gaps.join(" ")), ..Output::default() })
+    }
+
+    async fn search_once(&self, web: &WebSearch, query: &str) -> Result<Vec<Source>> {
+        let (store, owner) = (&self.app.store, &self.log.key.chat.owner);
+        if let Ok(Some(cached)) = store.cached_search(owner, query).await {
+            return Ok(cached);
+        }
+        let results = web.search(query).await?;
+        // A page that cannot be read leaves what the search itself said of it.
+        let pages = results.iter().enumerate().map(|(rank, result)| async move {
+            let page = match result.url.as_ref().filter(|_| rank < RESULTS_READ) {
+                Some(url) => self
+                    .read_page(web, url)
+                    .await
+                    .ok()
+                    .filter(|page| page.passage.len() > result.passage.len()),
+                None => None,
+            };
+            let page = Source {
+                passage: page.map_or_else(|| result.passage.clone(), |page| page.passage),
+                ..result.clone()
+            };
+            passages(&page, query, PASSAGES_PER_RESULT, false)
+        });
+        let found = rank::interleave(join_all(pages).await, PASSAGES);
+        if !found.is_empty() {
+            let _ = store.cache_search(owner, query, &found).await;
+        }
+        Ok(found)
+    }
+
+    /// The page as one source that holds all of its text.
+    async fn read_page(&self, web: &WebSearch, url: &str) -> Result<Source> {
+        let (page, children) = (web.read_page(url).await?, &self.app.children);
+        let (title, text) = match page.kind.as_str() {
+            "text/html" | "application/xhtml+xml" | "" => {
+                child::article(children, page.bytes).await?
+            }
+            kind if kind.starts_with("text/")
+                || kind.ends_with("json")
+                || kind.ends_with("pdf") =>
+            {
+                (String::new(), child::text(children, "page", page.bytes).await?.1)
+            }
+            _ => bail!("it is not a page of text"),
+        };
+        if text.trim_ascii().is_empty() {
+            bail!("it has no text, or needs a browser to show it");
+        }
+        let title = clip(&one_line(if title.trim().is_empty() { url } else { &title }), 200);
+        Ok(Source {
+            title,
+            url: Some(url.to_owned()),
+            passage: String::from_utf8_lossy(&text).into_owned(),
+            ..Source::default()
+        })
     }
 }
 
-/// A page's passages that best match `query`, or its first if none does.
-fn passages(page: &Source, query: &str) -> Vec<Source> {
+/// A page's passages that best match `query`. Its first ones follow if none does, or to `fill` the limit.
+fn passages(page: &Source, query: &str, limit: usize, fill: bool) -> Vec<Source> {
     let pieces: Vec<&str> =
         chunk::split(&page.passage).into_iter().map(|(_, piece)| piece).collect();
-    let ranked = rank::by_keyword(&[&rank::KeywordIndex::build(&pieces)], query, PASSAGES_PER_PAGE);
-    let best: Vec<usize> =
-        if ranked.is_empty() { vec![0] } else { ranked.iter().map(|((_, at), _)| *at).collect() };
+    let ranked = rank::by_keyword(&[&rank::KeywordIndex::build(&pieces)], query, limit);
+    let opening = 0..if fill { limit } else { usize::from(ranked.is_empty()) };
+    let best = rank::interleave(
+        vec![ranked.iter().map(|((_, at), _)| *at).chain(opening).collect()],
+        limit,
+    );
     let source = |piece: &&str| Source {
         title: page.title.clone(),
         url: page.url.clone(),

@@ -6,7 +6,7 @@ use consort_domain::plan;
 use consort_domain::question::refers_back;
 use consort_domain::run::Output;
 use consort_domain::text::{clip, tokens};
-use consort_models::{OFFLINE_NOTICE, Offline, Request, Stop, Turn};
+use consort_models::{Offline, Request, Stop, Turn};
 use consort_protocol::{Activity, Agent, Event, ModelRole};
 
 use super::evidence::Evidence;
@@ -49,16 +49,6 @@ impl Worker<'_> {
             .await
     }
 
-    pub(super) async fn code(&self) -> Result<Outcome> {
-        self.write(
-            ModelRole::Code,
-            prompts::CODE,
-            self.upstream(),
-            Offline::Say(OFFLINE_NOTICE.to_owned()),
-        )
-        .await
-    }
-
     pub(super) async fn summarize(&self) -> Result<Outcome> {
         let evidence = self.upstream();
         let offline = self.quote(&evidence);
@@ -82,21 +72,21 @@ impl Worker<'_> {
         queries
     }
 
-    fn upstream(&self) -> Evidence {
+    pub(super) fn upstream(&self) -> Evidence {
         Evidence::upstream(&self.run, self.claim.job, &self.context.outputs)
     }
 
-    fn quote(&self, evidence: &Evidence) -> Offline {
+    pub(super) fn quote(&self, evidence: &Evidence) -> Offline {
         Offline::Quote { question: self.context.subject(), sources: evidence.shown.clone() }
     }
 
-    async fn write(
+    pub(super) async fn request(
         &self,
         role: ModelRole,
         prompt: &str,
-        evidence: Evidence,
+        evidence: &Evidence,
         offline: Offline,
-    ) -> Result<Outcome> {
+    ) -> Result<Request> {
         let (aloud, input) = (self.answers(), &self.task().input);
         let part = if aloud {
             "Your task for the message below"
@@ -109,7 +99,7 @@ impl Worker<'_> {
             format!("{part}:\n{}", tagged("task", &[], input))
         };
         let material = evidence.text();
-        let request = Request {
+        Ok(Request {
             role,
             purpose: if aloud { "answer" } else { "findings" },
             system: if material.is_empty() {
@@ -120,13 +110,24 @@ impl Worker<'_> {
             turns: self.turns(format!("{material}\n\n{task}").trim()).await?,
             tools: Vec::new(),
             offline,
-        };
-        let (reply, text) =
-            self.speak(&request, Speech { shown: &evidence.shown, aloud, lead: "" }).await?;
+        })
+    }
+
+    pub(super) async fn write(
+        &self,
+        role: ModelRole,
+        prompt: &str,
+        evidence: Evidence,
+        offline: Offline,
+    ) -> Result<Outcome> {
+        let request = self.request(role, prompt, &evidence, offline).await?;
+        let (reply, text) = self
+            .speak(&request, Speech { shown: &evidence.shown, aloud: self.answers(), lead: "" })
+            .await?;
         let cut = reply.stop == Stop::Length;
         let gap = cut.then(|| "This text was cut off before its end.".to_owned());
         Ok(Outcome::Written {
-            output: Output { sources: cited(&text, &evidence.shown), text, gap },
+            output: Output { sources: cited(&text, &evidence.shown), text, gap, progress: None },
             cut,
         })
     }

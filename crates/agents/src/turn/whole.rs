@@ -68,7 +68,7 @@ impl Worker<'_> {
             return Ok(Output { gap: Some(gap.to_owned()), ..Output::default() });
         }
         if batches.len() == 1 {
-            return Ok(Output { text: String::new(), sources: batches.remove(0), gap });
+            return Ok(Output { sources: batches.remove(0), gap, ..Output::default() });
         }
         let notes: Vec<Output> = stream::iter(batches)
             .map(|batch| self.take_notes(batch))
@@ -146,6 +146,10 @@ impl Worker<'_> {
             Box::pin(self.app.models.generate(self.meter, &request, &mut |_| {})).await?.text();
         let mut sources = cited(&text, &batch);
         sources.truncate(CITED_PER_BATCH);
-        Ok(Output { text: CitationFilter::new(&sources).apply(&text), sources, gap: None })
+        Ok(Output {
+            text: CitationFilter::new(&sources).apply(&text),
+            sources,
+            ..Output::default()
+        })
     }
 }

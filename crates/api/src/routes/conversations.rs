@@ -6,7 +6,7 @@ use axum::response::Response;
 use consort_domain::limits::{TITLE_CHARACTERS, check_length};
 use consort_domain::text::{clip, one_line};
 use consort_protocol::{
-    Agent, Conversation, ConversationList, ConversationResponse, ConversationTitle, Deleted,
+    Agent, Conversation, ConversationFields, ConversationList, ConversationResponse, Deleted,
     ExportFormat, Message, Problem, Task, TaskList,
 };
 use consort_store::{ChatKey, ConversationRow, visible};
@@ -26,7 +26,7 @@ const RUNS_PER_PAGE: usize = 25;
 
 pub(super) fn routes() -> Routes {
     (Routes::new().routes(routes!(list_conversations, create_conversation)))
-        .routes(routes!(get_conversation, rename_conversation, delete_conversation))
+        .routes(routes!(get_conversation, change_conversation, delete_conversation))
         .routes(routes!(list_tasks))
         .routes(routes!(export))
 }
@@ -41,8 +41,8 @@ fn describe(api: &Api, headers: &HeaderMap, row: ConversationRow) -> Conversatio
     Conversation { id, title, created_at, updated_at, agent_path, ws_url, model }
 }
 
-fn title(body: ConversationTitle) -> Result<Option<String>, Problem> {
-    let title = body.title.map(|title| one_line(&title)).filter(|title| !title.is_empty());
+fn title(body: &ConversationFields) -> Result<Option<String>, Problem> {
+    let title = body.title.as_deref().map(one_line).filter(|title| !title.is_empty());
     check_length("title", title.as_deref().unwrap_or_default(), TITLE_CHARACTERS).map(|()| title)
 }
 
@@ -60,14 +60,18 @@ async fn list_conversations(
 }
 
 /// Starts a conversation. With no title, it gets one from its first question.
-#[utoipa::path(post, path = "/api/conversations", request_body = ConversationTitle, responses((status = 201, body = ConversationResponse)))]
+#[utoipa::path(post, path = "/api/conversations", request_body = ConversationFields, responses((status = 201, body = ConversationResponse)))]
 async fn create_conversation(
     api: App,
     User(caller): User,
     headers: HeaderMap,
-    Body(body): Body<ConversationTitle>,
+    Body(body): Body<ConversationFields>,
 ) -> Reply<(StatusCode, Json<ConversationResponse>)> {
-    let row = api.app.store.create_conversation(&caller.owner, title(body)?).await?;
+    let mut row = api.app.store.create_conversation(&caller.owner, title(&body)?).await?;
+    row.model = body.model.filter(|model| !model.is_empty());
+    if row.model.is_some() {
+        api.choose_model(&ChatKey::new(&caller.owner, &row.id)?, row.model.as_deref()).await?;
+    }
     Ok((
         StatusCode::CREATED,
         Json(ConversationResponse { conversation: describe(&api, &headers, row) }),
@@ -86,17 +90,28 @@ async fn get_conversation(
     Ok(Json(ConversationResponse { conversation: describe(&api, &headers, row) }))
 }
 
-/// Renames a conversation.
-#[utoipa::path(patch, path = "/api/conversations/{id}", params(("id" = String, Path)), request_body = ConversationTitle, responses((status = 200, body = ConversationResponse)))]
-async fn rename_conversation(
+/// Renames a conversation, or chooses its model.
+#[utoipa::path(patch, path = "/api/conversations/{id}", params(("id" = String, Path)), request_body = ConversationFields, responses((status = 200, body = ConversationResponse)))]
+async fn change_conversation(
     api: App,
     user: User,
     headers: HeaderMap,
     id: Id,
-    Body(body): Body<ConversationTitle>,
+    Body(body): Body<ConversationFields>,
 ) -> Reply<Json<ConversationResponse>> {
-    let title = title(body)?.ok_or_else(|| Problem::bad_request("The title is empty."))?;
-    api.app.store.rename(&ChatKey::new(&user.0.owner, &id.0)?, &title).await?;
+    let chat = ChatKey::new(&user.0.owner, &id.0)?;
+    if let Some(model) = &body.model {
+        api.choose_model(&chat, Some(model.as_str()).filter(|model| !model.is_empty())).await?;
+    }
+    if body.title.is_some() || body.model.is_none() {
+        api.app
+            .store
+            .rename(
+                &chat,
+                &title(&body)?.ok_or_else(|| Problem::bad_request("The title is empty."))?,
+            )
+            .await?;
+    }
     get_conversation(api, user, headers, id).await
 }
 

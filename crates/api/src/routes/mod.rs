@@ -6,6 +6,7 @@ mod chat;
 mod conversations;
 mod documents;
 mod messages;
+mod outputs;
 mod service;
 
 use std::sync::Arc;
@@ -26,6 +27,7 @@ pub(crate) fn all() -> Routes {
         conversations::routes(),
         messages::routes(),
         chat::routes(),
+        outputs::routes(),
         documents::routes(),
         admin::routes(),
     ];

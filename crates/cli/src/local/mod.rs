@@ -7,7 +7,7 @@ pub mod folder;
 mod front;
 mod queue;
 mod sockets;
-mod workflows;
+pub mod workflows;
 
 use std::net::IpAddr;
 use std::path::PathBuf;

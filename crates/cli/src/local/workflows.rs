@@ -6,7 +6,9 @@ use std::time::Duration;
 
 use anyhow::Result;
 use async_trait::async_trait;
-use consort_agents::{Consort, IngestState, IngestStep, Started, Workflows};
+use consort_agents::{
+    Consort, IngestState, IngestStep, ResearchState, ResearchStep, Started, Workflows,
+};
 use tokio::sync::Semaphore;
 use tokio::time::sleep;
 
@@ -17,7 +19,7 @@ const RETRIES: u32 = 3;
 #[derive(Clone)]
 pub(super) struct Driver {
     app: AppLink,
-    running: Arc<Mutex<HashSet<(String, u32)>>>,
+    running: Arc<Mutex<HashSet<String>>>,
     /// Reading and embedding take turns apart, so no document's text waits for another's vectors.
     reading: Arc<Semaphore>,
     embedding: Arc<Semaphore>,
@@ -31,6 +33,18 @@ impl Driver {
             reading: Arc::new(Semaphore::new(2)),
             embedding: Arc::new(Semaphore::new(2)),
         }
+    }
+
+    fn start(&self, name: String, workflow: impl Future<Output = ()> + Send + 'static) -> Started {
+        let running = self.running.clone();
+        if self.running.lock().unwrap_or_else(PoisonError::into_inner).insert(name.clone()) {
+            tokio::spawn(async move {
+                // A panic must not leave the name taken, or the watchdog could not start it again.
+                let _ = tokio::spawn(workflow).await;
+                running.lock().unwrap_or_else(PoisonError::into_inner).remove(&name);
+            });
+        }
+        Started::Running
     }
 
     async fn ingest(&self, app: &Consort, mut state: IngestState) {
@@ -65,17 +79,39 @@ impl Driver {
     }
 }
 
+/// Runs each step's jobs at once, then asks what comes next.
+pub async fn research(app: &Consort, mut state: ResearchState) {
+    while state.step != ResearchStep::Done {
+        let each: Vec<_> = state.jobs.drain(..).collect();
+        let each: Vec<_> = each
+            .into_iter()
+            .map(|job| ResearchState { jobs: vec![job], ..state.clone() })
+            .collect();
+        let failed = futures::future::join_all(each.iter().map(|one| app.research_step(one)))
+            .await
+            .iter()
+            .any(Result::is_err);
+        state = app
+            .research_step(&state)
+            .await
+            .unwrap_or(ResearchState { step: ResearchStep::Wait, ..state });
+        if failed || state.step == ResearchStep::Wait {
+            sleep(Duration::from_secs(1)).await;
+        }
+    }
+}
+
 #[async_trait]
 impl Workflows for Driver {
     async fn start_ingest(&self, state: &IngestState) -> Result<Started> {
         let (driver, app, state) = (self.clone(), self.app.get()?, state.clone());
-        let name = (state.document_id.clone(), state.round);
-        if self.running.lock().unwrap_or_else(PoisonError::into_inner).insert(name.clone()) {
-            tokio::spawn(async move {
-                driver.ingest(&app, state).await;
-                driver.running.lock().unwrap_or_else(PoisonError::into_inner).remove(&name);
-            });
-        }
-        Ok(Started::Running)
+        Ok(self.start(format!("{}-{}", state.document_id, state.round), async move {
+            driver.ingest(&app, state).await
+        }))
+    }
+
+    async fn start_research(&self, name: &str, state: &ResearchState) -> Result<Started> {
+        let (app, state) = (self.app.get()?, state.clone());
+        Ok(self.start(name.to_owned(), async move { research(&app, state).await }))
     }
 }

@@ -3,7 +3,7 @@
 use consort_protocol::{Agent, Event, MessageStatus, Problem, Source};
 use serde::{Deserialize, Serialize};
 
-use super::{Effects, Job, JobState, Run};
+use super::{DeepStep, Effects, Job, JobState, Run};
 use crate::citations::cited;
 use crate::frame::tokens;
 use crate::quote::excerpts;
@@ -30,6 +30,9 @@ pub struct Output {
     pub sources: Vec<Source>,
     /// Why it has less than was asked for.
     pub gap: Option<String>,
+    /// How far an unfinished job has come, for its next attempt.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub progress: Option<serde_json::Value>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -38,6 +41,7 @@ pub struct Answer {
     pub sources: Vec<Source>,
     pub status: MessageStatus,
     pub error: Option<Problem>,
+    pub report_url: Option<String>,
 }
 
 impl Run {
@@ -80,6 +84,15 @@ impl Run {
         let content = format!("{streamed}{added}");
         let shown: Vec<Source> = outputs.iter().flat_map(|output| output.sources.clone()).collect();
         let sources = cited(&content, &shown);
+        let report_url =
+            (self.is_deep() && !content.is_empty()).then(|| format!("/api/reports/{}", self.id));
+        if self.is_deep() && status == MessageStatus::Complete {
+            effects.events.push(Event::ResearchProgress {
+                step: "done".to_owned(),
+                message: "The report is ready".to_owned(),
+                percent: 100,
+            });
+        }
         effects.events.push(match (&error, status) {
             (Some(problem), MessageStatus::Failed) => Event::Error(problem.clone()),
             _ => Event::Final {
@@ -88,10 +101,11 @@ impl Run {
                 status,
                 sources: sources.clone(),
                 usage: self.usage,
+                report_url: report_url.clone(),
             },
         });
         self.status = Some(status);
-        Some(Answer { content, sources, status, error })
+        Some(Answer { content, sources, status, error, report_url })
     }
 
     /// The note that ends a partial answer. Consort writes it, so no model can leave it out.
@@ -115,6 +129,12 @@ pub fn without_gaps(answer: &str) -> &str {
 fn gap(job: &Job) -> String {
     let what = match job.task.agent {
         Agent::Orchestrator | Agent::Summarizer => "Writing the answer".to_owned(),
+        Agent::DeepResearch if job.step == Some(DeepStep::Search) => {
+            format!("The search for “{}”", clip(&job.task.input, 120))
+        }
+        Agent::DeepResearch => {
+            format!("The research's {} step", job.step.map_or("", DeepStep::name))
+        }
         agent => format!("The {} step, “{}”,", agent.name(), clip(&job.task.input, 120)),
     };
     let why =

@@ -1,6 +1,7 @@
 //! A run as a state machine. Each change takes the time and adds to [`Effects`]: the events to log
 //! with the new state, and the jobs to send once that is stored.
 
+mod deep;
 mod ending;
 mod recovery;
 #[cfg(test)]
@@ -12,6 +13,7 @@ use consort_protocol::{
 };
 use serde::{Deserialize, Serialize};
 
+pub use self::deep::DeepStep;
 pub use self::ending::{Answer, Ending, Output, without_gaps};
 use crate::plan::Plan;
 use crate::text::fingerprint;
@@ -31,6 +33,9 @@ pub struct Run {
     pub created_at: Millis,
     pub deadline: Millis,
     pub gather_timeout: Millis,
+    pub deep_timeout: Millis,
+    /// The most rounds of deep research.
+    pub rounds: u32,
     pub ask: Ask,
     /// In an order where each follows its dependencies. The last one streams the answer.
     pub jobs: Vec<Job>,
@@ -72,6 +77,8 @@ pub struct Ask {
 #[serde(rename_all = "camelCase")]
 pub struct Job {
     pub task: Subtask,
+    /// Which step of deep research this is, if it is one.
+    pub step: Option<DeepStep>,
     pub state: JobState,
     pub attempt: u32,
     /// When a waiting job may start, or when a running job's lease lapses.
@@ -143,10 +150,18 @@ impl JobState {
 
 impl Job {
     fn new(task: Subtask) -> Self {
-        Self { task, state: JobState::Blocked, attempt: 0, due: 0, deadline: None, error: None }
+        Self {
+            task,
+            step: None,
+            state: JobState::Blocked,
+            attempt: 0,
+            due: 0,
+            deadline: None,
+            error: None,
+        }
     }
 
-    /// One of the two jobs that no plan lists.
+    /// A job that no plan lists.
     fn built_in(agent: Agent, depends_on: Vec<String>) -> Self {
         let id = agent.name().to_owned();
         Self::new(Subtask {
@@ -170,8 +185,10 @@ impl Job {
 
     fn enter(&mut self, state: JobState, effects: &mut Effects) {
         self.state = state;
-        // The orchestrator is not one of the plan's subtasks, so it shows only when in trouble.
-        if self.task.agent != Agent::Orchestrator || self.error.is_some() {
+        // These are not a plan's subtasks, so they show only when in trouble.
+        if !matches!(self.task.agent, Agent::Orchestrator | Agent::DeepResearch)
+            || self.error.is_some()
+        {
             let healthy = matches!(state, JobState::Running | JobState::Completed);
             let error = self.error.as_ref().filter(|_| !healthy).map(ToString::to_string);
             effects.events.push(self.event(state.status(), error));
@@ -193,6 +210,8 @@ impl Run {
             created_at: now,
             deadline: now + u64::from(limits.run_timeout_seconds) * SECOND,
             gather_timeout: u64::from(limits.gather_timeout_seconds) * SECOND,
+            deep_timeout: u64::from(limits.deep_timeout_seconds) * SECOND,
+            rounds: limits.research_rounds,
             ask,
             jobs: Vec::new(),
             passages: Vec::new(),
@@ -210,6 +229,9 @@ impl Run {
         if self.ask.mode == Mode::Agent && !self.ask.continues {
             let plan = Plan::straight_to(&[Agent::Code], question, "Agent mode was chosen.");
             return self.adopt(plan, now, effects);
+        }
+        if self.ask.mode == Mode::Deep && !self.ask.continues {
+            return self.begin_deep(question, now, effects);
         }
         self.jobs.push(Job::built_in(Agent::Orchestrator, Vec::new()));
         self.release(now, effects);
@@ -233,13 +255,15 @@ impl Run {
             effects.events.push(Event::Reset);
         }
         entry.enter(JobState::Running, effects);
-        let status = match entry.task.agent {
-            Agent::Orchestrator => Activity::Thinking,
-            Agent::Research | Agent::Rag => Activity::Searching,
-            Agent::Code | Agent::Summarizer => Activity::Writing,
+        let status = match (entry.task.agent, entry.step) {
+            (Agent::Research | Agent::Rag, _) | (_, Some(DeepStep::Search)) => Activity::Searching,
+            (Agent::Code | Agent::Summarizer, _) | (_, Some(DeepStep::Write)) => Activity::Writing,
+            (Agent::Orchestrator | Agent::DeepResearch, _) => Activity::Thinking,
         };
         effects.events.push(Event::Status { status });
-        Ok(Claim { job, attempt: entry.attempt })
+        let (attempt, step) = (entry.attempt, entry.step);
+        effects.events.extend(step.map(|step| self.announce(step, job)));
+        Ok(Claim { job, attempt })
     }
 
     pub fn check(&self, claim: Claim) -> Result<(), Superseded> {
@@ -257,7 +281,7 @@ impl Run {
 
     /// Whether this job's text is the answer.
     pub fn answers(&self, job: usize) -> bool {
-        job + 1 == self.jobs.len()
+        job + 1 == self.jobs.len() && self.jobs[job].step.is_none_or(|step| step == DeepStep::Write)
     }
 
     /// The jobs that `job` waits for, directly or not, in order.
@@ -315,11 +339,30 @@ impl Run {
             effects.events.push(Event::Plan { mode: PlanMode::Direct, rationale, subtasks });
         }
         self.jobs[claim.job].enter(JobState::Completed, effects);
-        match self.answers(claim.job) {
+        self.move_on(claim.job, cut, now, effects);
+        Ok(())
+    }
+
+    /// The job has written what it can, and that is not all that it was asked for.
+    pub fn stop_short(
+        &mut self,
+        claim: Claim,
+        why: Problem,
+        now: Millis,
+        effects: &mut Effects,
+    ) -> Result<(), Superseded> {
+        self.check(claim)?;
+        self.jobs[claim.job].error = Some(why);
+        self.jobs[claim.job].enter(JobState::Failed, effects);
+        self.move_on(claim.job, false, now, effects);
+        Ok(())
+    }
+
+    fn move_on(&mut self, job: usize, cut: bool, now: Millis, effects: &mut Effects) {
+        match self.answers(job) {
             true => self.ending = Some(Ending::Answered { cut }),
             false => self.release(now, effects),
         }
-        Ok(())
     }
 
     /// `retry_in` is the pause before another attempt, or `None` where another cannot help.
@@ -367,11 +410,17 @@ impl Run {
             let job = &mut self.jobs[index];
             if ready && job.state == JobState::Blocked {
                 job.due = now;
-                job.deadline = job.gathers().then_some(now + self.gather_timeout);
+                job.deadline = (job.gathers() || job.step == Some(DeepStep::Search))
+                    .then_some(now + self.gather_timeout);
                 job.enter(JobState::Queued, effects);
-                effects.sends.push(self.dispatch(index, 0));
+                self.send(index, 0, effects);
             }
         }
+    }
+
+    /// A running workflow finds its own next steps.
+    fn send(&self, job: usize, delay: Millis, effects: &mut Effects) {
+        effects.sends.extend(self.jobs[job].step.is_none().then(|| self.dispatch(job, delay)));
     }
 
     fn dispatch(&self, job: usize, delay: Millis) -> Dispatch {
@@ -389,17 +438,20 @@ impl Run {
         } else {
             job.due = now + delay;
             job.enter(JobState::Retrying, effects);
-            effects.sends.push(self.dispatch(index, delay));
+            self.send(index, delay, effects);
         }
     }
 
     /// Settles a job as lost, and lets the run answer as well as it can without it.
     fn give_up(&mut self, index: usize, state: JobState, now: Millis, effects: &mut Effects) {
         self.jobs[index].enter(state, effects);
-        if self.answers(index) {
+        if matches!(self.jobs[index].step, Some(DeepStep::Plan | DeepStep::Reflect)) {
+            self.add_round(&[]);
+        } else if self.answers(index) {
             let Job { task, error, .. } = self.jobs[index].clone();
             let problem = error.unwrap_or_else(|| Problem::run_failed("The run failed."));
-            let last_resort = matches!(task.agent, Agent::Orchestrator | Agent::Summarizer);
+            let last_resort =
+                matches!(task.agent, Agent::Orchestrator | Agent::Summarizer | Agent::DeepResearch);
             if last_resort || problem.code == ErrorCode::BudgetExceeded {
                 self.ending = Some(Ending::Failed { problem });
                 return;

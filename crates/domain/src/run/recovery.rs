@@ -22,6 +22,10 @@ impl Run {
                     job.error = Some(Problem::run_failed("Its worker stopped unexpectedly."));
                     self.lost_worker = true;
                     self.retry(index, 0, now, effects);
+                    // Its workflow may have died with it.
+                    let stranded = self.jobs[index].step.is_some()
+                        && self.jobs[index].state == JobState::Retrying;
+                    effects.sends.extend(stranded.then(|| self.dispatch(index, 0)));
                 }
                 JobState::Queued | JobState::Retrying | JobState::Exhausted
                     if job.due + DELIVERY <= now =>
@@ -35,7 +39,10 @@ impl Run {
 
     pub fn enforce_deadlines(&mut self, now: Millis, effects: &mut Effects) {
         if self.ending.is_none() && now >= self.deadline {
-            let problem = timed_out(self.deadline - self.created_at, "runTimeoutSeconds");
+            let problem = timed_out(
+                self.deadline - self.created_at,
+                if self.is_deep() { "deepTimeoutSeconds" } else { "runTimeoutSeconds" },
+            );
             self.ending = Some(Ending::TimedOut { problem });
         }
         for index in 0..self.jobs.len() {

@@ -11,6 +11,8 @@ use crate::writer::Writer;
 
 const WORD_GAP: f64 = 0.15;
 const CELL_GAP: f64 = 1.2;
+/// Justified text can have gaps as wide as a cell's, but not as wide as this.
+const COLUMN_GAP: f64 = 3.0;
 /// Further than this from the baseline is another line, and not a superscript.
 const LINE_GAP: f64 = 0.6;
 const PARAGRAPH_GAP: f64 = 1.7;
@@ -18,14 +20,21 @@ const CELL: &str = "\t";
 
 struct Line {
     cells: Vec<String>,
+    /// Where each cell starts and ends along the line.
+    extents: Vec<(f64, f64)>,
+    size: f64,
     starts_paragraph: bool,
 }
 
 pub(super) fn write(glyphs: Vec<Glyph>, out: &mut Writer) {
     let lines = lines(glyphs);
     let mut paragraph = String::new();
-    for block in lines.chunk_by(|a, b| a.cells.len() == b.cells.len()) {
-        // Only rows that have every cell can be matched to a header, and figures show that there is one.
+    for block in lines.chunk_by(|a, b| {
+        a.extents.len() == b.extents.len()
+            && a.cells.len() == b.cells.len()
+            && a.extents.iter().zip(&b.extents).all(|(a, b)| a.0 < b.1 && b.0 < a.1)
+    }) {
+        // Only rows whose cells stand under each other can be matched to a header, and figures show that there is one.
         let figures = |line: &Line| line.cells.iter().any(|cell| table::is_number(cell));
         if block.len() > 2 && block[0].cells.len() > 2 && !figures(&block[0]) && figures(&block[1])
         {
@@ -37,7 +46,12 @@ pub(super) fn write(glyphs: Vec<Glyph>, out: &mut Writer) {
             if line.starts_paragraph && line.cells.len() == 1 && !paragraph.ends_with('-') {
                 out.paragraph(&std::mem::take(&mut paragraph));
             }
-            join(&mut paragraph, &line.cells.join(" | "));
+            let apart =
+                line.extents.windows(2).any(|pair| pair[1].0 - pair[0].1 > COLUMN_GAP * line.size);
+            join(
+                &mut paragraph,
+                &line.cells.join(if apart || figures(line) { " | " } else { " " }),
+            );
         }
     }
     out.paragraph(&paragraph);
@@ -50,7 +64,7 @@ fn join(paragraph: &mut String, line: &str) {
         (Some('-' | '\u{ad}'), Some(before), Some(first))
             if before.is_lowercase() && first.is_lowercase() =>
         {
-            drop(paragraph.pop())
+            paragraph.truncate(paragraph.floor_char_boundary(paragraph.len() - 1))
         }
         (Some(last), _, Some(first))
             if is_unspaced(last) && is_unspaced(first) && !line.contains(' ') => {}
@@ -67,7 +81,8 @@ fn lines(glyphs: Vec<Glyph>) -> Vec<Line> {
     };
     let (mut lines, mut previous) = (Vec::new(), None);
     for line in glyphs.chunk_by(|a, b| offset(a, b) < LINE_GAP) {
-        let text = logical(visual(line)).concat();
+        let (pieces, extents) = visual(line);
+        let text = logical(pieces).concat();
         let cells: Vec<String> = text
             .split(CELL)
             .map(consort_domain::text::one_line)
@@ -77,14 +92,14 @@ fn lines(glyphs: Vec<Glyph>) -> Vec<Line> {
             let starts_paragraph = previous
                 .replace(&line[0])
                 .is_some_and(|previous| offset(previous, &line[0]) > PARAGRAPH_GAP);
-            lines.push(Line { cells, starts_paragraph });
+            lines.push(Line { cells, extents, size: line[0].size, starts_paragraph });
         }
     }
     lines
 }
 
-/// A line's glyphs as they stand along it, with the gaps between them.
-fn visual(line: &[Glyph]) -> Vec<&str> {
+/// A line's glyphs as they stand along it, with the gaps between them, and the extent of each cell.
+fn visual(line: &[Glyph]) -> (Vec<&str>, Vec<(f64, f64)>) {
     let start = |glyph: &Glyph| glyph.origin.dot(line[0].direction);
     let gap = |a: &Glyph, b: &Glyph| (start(b) - start(a) - a.width) / a.size.max(b.size);
     // Whole runs are put in order, so that two that overlap are not shuffled together.
@@ -95,7 +110,8 @@ fn visual(line: &[Glyph]) -> Vec<&str> {
         a.iter().map(|glyph| &glyph.text).eq(b.iter().map(|glyph| &glyph.text))
             && start(&a[0]) - start(&b[0]) < 0.1 * a[0].size
     });
-    let (mut pieces, mut before) = (Vec::new(), None::<&Glyph>);
+    let (mut pieces, mut extents, mut before) =
+        (Vec::new(), Vec::<(f64, f64)>::new(), None::<&Glyph>);
     for glyph in runs.into_iter().flatten() {
         let unspaced = |before: &Glyph| {
             before.text.ends_with(is_unspaced) && glyph.text.starts_with(is_unspaced)
@@ -103,7 +119,19 @@ fn visual(line: &[Glyph]) -> Vec<&str> {
         match before.map(|before| (gap(before, glyph), unspaced(before))) {
             Some((gap, _)) if gap > CELL_GAP => pieces.push(CELL),
             Some((gap, false)) if gap > WORD_GAP || gap < -1.0 => pieces.push(" "),
+            // A footnote's number must not become a digit of the figure before it.
+            _ if before.is_some_and(|before| {
+                glyph.size < 0.85 * before.size
+                    && [before, glyph].iter().all(|glyph| table::is_number(&glyph.text))
+            }) =>
+            {
+                pieces.push("^")
+            }
             _ => {}
+        }
+        match extents.last_mut().filter(|_| pieces.last() != Some(&CELL)) {
+            Some((_, end)) => *end = start(glyph) + glyph.width,
+            None => extents.push((start(glyph), start(glyph) + glyph.width)),
         }
         pieces.push(&glyph.text);
         // An accent stands over its letter and takes no room.
@@ -111,7 +139,7 @@ fn visual(line: &[Glyph]) -> Vec<&str> {
             before = Some(glyph);
         }
     }
-    pieces
+    (pieces, extents)
 }
 
 /// Arabic and Hebrew are drawn from the left, and so backwards. Numbers and Latin words in them are not.

@@ -58,7 +58,7 @@ impl<'a> Device<'a> for Marks {
                 None => String::new(),
             };
             text.retain(|c| {
-                !matches!(c, '\u{fffd}' | '\u{e000}'..='\u{f8ff}')
+                !matches!(c, '\u{fffd}' | '\u{e000}'..='\u{f8ff}' | '\u{f0000}'..)
                     && (!c.is_control() || c.is_whitespace())
             });
             if text.is_empty() {

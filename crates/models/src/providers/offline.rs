@@ -27,7 +27,8 @@ pub(super) fn stream(call: &Call<'_>) -> Deltas {
 fn route(question: &str, means: Means) -> Delta {
     let small_talk = terms(SMALL_TALK);
     let has_subject = terms(question).iter().any(|term| !small_talk.contains(term));
-    let wants_web = WEB_WORDS.iter().any(|words| question.to_lowercase().contains(words));
+    let wants_web = WEB_WORDS.iter().any(|words| question.to_lowercase().contains(words))
+        || !consort_domain::question::urls(question).is_empty();
     let (agent, rationale) = match (has_subject, means.documents, means.web) {
         (true, true, web) if !(web && wants_web) => ("rag", "Searching your documents."),
         (true, _, true) => ("research", "Searching the web."),
