@@ -1,4 +1,4 @@
-"""Times large documents on the local host: to searchable, to gone, and search among many passages."""
+"""Times large documents on the local host: to searchable, to gone, and a search among many."""
 
 import itertools
 import random
@@ -28,7 +28,9 @@ class Language:
     def text(self, megabytes: int) -> bytes:
         paragraphs, size = [], 0
         while size < megabytes * 1_000_000:
-            sentences = (self.words(14).capitalize() + "." for _ in range(self._random.randint(2, 9)))
+            sentences = (
+                self.words(14).capitalize() + "." for _ in range(self._random.randint(2, 9))
+            )
             paragraphs.append(" ".join(sentences))
             size += len(paragraphs[-1]) + 2
         return "\n\n".join([*paragraphs, "The needle is zq7731."]).encode()
@@ -49,13 +51,19 @@ def one_file(options: Namespace, text: bytes) -> float:
         user.call("DELETE", f"/api/documents/{document['id']}")
         assert not user.search("zq7731", "keyword")
         gone = time.perf_counter() - started
-        print(f"{len(text) / 1e6:.0f} MB: searchable in {searchable:.2f} s, gone in {gone:.3f} s,", end=" ")
+        print(
+            f"{len(text) / 1e6:.0f} MB: searchable in {searchable:.2f} s, gone in {gone:.3f} s,",
+            end=" ",
+        )
         print(f"peak {peak_megabytes(user):.0f} MB")
         return searchable / len(text)
 
 
 def many_passages(options: Namespace, language: Language) -> None:
-    with embedding_double() as url, host(options, CONSORT_EMBEDDING_MODEL="openai", OPENAI_BASE_URL=url) as admin:
+    with (
+        embedding_double() as url,
+        host(options, CONSORT_EMBEDDING_MODEL="openai", OPENAI_BASE_URL=url) as admin,
+    ):
         user, passages = admin.user("bench"), 0
         while passages < 100_000:
             passages += user.ingested(user.upload("part.txt", language.text(6)))["chunkCount"]

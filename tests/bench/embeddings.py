@@ -21,7 +21,9 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self) -> None:
         texts = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["input"]
         vectors = (_VECTORS[zlib.crc32(text.encode()) % len(_VECTORS)] for text in texts)
-        data = ",".join(f'{{"index":{at},"embedding":{vector}}}' for at, vector in enumerate(vectors))
+        data = ",".join(
+            f'{{"index":{at},"embedding":{vector}}}' for at, vector in enumerate(vectors)
+        )
         body = f'{{"data":[{data}],"usage":{{"prompt_tokens":1}}}}'.encode()
         self.send_response(200)
         self.send_header("Content-Length", str(len(body)))

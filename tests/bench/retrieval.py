@@ -27,7 +27,7 @@ def judgements(folder: Path) -> dict[str, dict[str, int]]:
 
 
 def upload(user: Client, folder: Path) -> dict[str, str]:
-    """Each document's id in the set, by its id in Consort. Files are named alike, to add no words."""
+    """Each document's id in the set, by its id here. Files are named alike, to add no words."""
 
     def one(entry: Json) -> tuple[str, str]:
         title = f"# {entry['title']}\n\n" if entry.get("title") else ""

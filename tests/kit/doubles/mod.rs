@@ -186,7 +186,7 @@ impl Doubles {
         let start = futures::stream::iter([wire.start()]);
         let steps = futures::stream::iter(script.finished()).then(move |step| {
             let (_guard, bytes) = (&guard, wire.step(&step));
-            async move { step.wait().await.then_some(bytes).unwrap_or_default() }
+            async move { if step.wait().await { bytes } else { Default::default() } }
         });
         let chunks = start.chain(steps).flat_map(move |bytes| {
             let size = if bytewise { 1 } else { usize::MAX };

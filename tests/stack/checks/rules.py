@@ -163,7 +163,11 @@ def the_machine_can_run_its_tasks(stack: Json) -> Iterator[str]:
         for name, state in _tasks(definition["States"]):
             (substitution,) = references(state["Arguments"]["FunctionName"])
             function = _target(stack, machine["DefinitionSubstitutions"][substitution])
-            limits = function["Timeout"], state.get("TimeoutSeconds"), definition.get("TimeoutSeconds")
+            limits = (
+                function["Timeout"],
+                state.get("TimeoutSeconds"),
+                definition.get("TimeoutSeconds"),
+            )
             if None in limits or not limits[0] < limits[1] < limits[2]:
                 yield f"the timeouts of {name}'s function, task and machine do not rise: {limits}"
 

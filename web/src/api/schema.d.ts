@@ -226,8 +226,42 @@ export interface paths {
         delete: operations["delete_conversation"];
         options?: never;
         head?: never;
-        /** Renames a conversation. */
-        patch: operations["rename_conversation"];
+        /** Renames a conversation, or chooses its model. */
+        patch: operations["change_conversation"];
+        trace?: never;
+    };
+    "/api/conversations/{id}/files": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** The files in a conversation's workspace. */
+        get: operations["list_files"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/conversations/{id}/files/{path}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** A file of the workspace, as a download. Its path may have slashes. */
+        get: operations["get_file"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
         trace?: never;
     };
     "/api/conversations/{id}/tasks": {
@@ -254,12 +288,12 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** The caller's documents, newest first. */
+        /** The caller's documents and the team's, newest first. */
         get: operations["list_documents"];
         put?: never;
         /**
          * Adds a document, which is then read in the background. On AWS a form takes about 4 MB; send
-         *     larger files through `/api/uploads`.
+         *     larger files through `/api/uploads`. Bytes that the library has already give that document again.
          */
         post: operations["add_document"];
         delete?: never;
@@ -443,6 +477,43 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/reindex": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Embeds the caller's documents with today's model and indexes them afresh. An admin's call also
+         *     covers the team's.
+         */
+        post: operations["reindex"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/reports/{id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** A deep research run's report, with its sources. */
+        get: operations["get_report"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/runs/{id}": {
         parameters: {
             query?: never;
@@ -519,7 +590,7 @@ export interface components {
         /** @enum {string} */
         Activity: "thinking" | "searching" | "writing";
         /** @enum {string} */
-        Agent: "orchestrator" | "research" | "rag" | "code" | "summarizer";
+        Agent: "orchestrator" | "research" | "rag" | "code" | "summarizer" | "deep_research";
         Allowance: {
             /** Format: int64 */
             dailyBudget: number;
@@ -627,22 +698,31 @@ export interface components {
              */
             allowedModels?: string[];
             /**
+             * @description Tried in order when a model fails, in place of `CONSORT_FALLBACK_MODELS`.
+             * @default null
+             */
+            fallbackModels?: string[] | null;
+            /**
              * @description Standing instructions for the whole team.
              * @default
              */
             instructions?: string;
             /**
              * @default {
+             *       "commandSeconds": 30,
              *       "contextTokens": 24000,
              *       "dailyCostUsd": 50,
+             *       "deepTimeoutSeconds": 1800,
              *       "evidenceTokens": 16000,
              *       "gatherTimeoutSeconds": 120,
              *       "guestDailyTokens": 100000,
              *       "inProcessPassages": 2000,
              *       "maxOutputTokens": 4096,
              *       "maxSubtasks": 4,
+             *       "maxToolSteps": 25,
              *       "messagesPerMinute": 30,
              *       "modelIdleSeconds": 60,
+             *       "researchRounds": 3,
              *       "runTimeoutSeconds": 600,
              *       "uploadsPerMinute": 120,
              *       "userDailyCostUsd": 5,
@@ -680,15 +760,17 @@ export interface components {
             /** @description The socket's absolute address. It may already have a query. */
             wsUrl: string;
         };
+        ConversationFields: {
+            /** @description As the `configure` frame sets it. An empty one returns to the default. */
+            model?: string | null;
+            title?: string | null;
+        };
         ConversationList: {
             conversations: components["schemas"]["Conversation"][];
             nextCursor?: string | null;
         };
         ConversationResponse: {
             conversation: components["schemas"]["Conversation"];
-        };
-        ConversationTitle: {
-            title?: string | null;
         };
         /** @description A job that used up its attempts. */
         DeadLetter: {
@@ -739,6 +821,9 @@ export interface components {
              * @description From 0 to 100.
              */
             progress: number;
+            /** @description The document that this one takes the place of, until it has. */
+            replaces?: string | null;
+            scope: components["schemas"]["DocumentScope"];
             /** Format: int64 */
             size: number;
             status: components["schemas"]["DocumentStatus"];
@@ -752,6 +837,8 @@ export interface components {
         DocumentResponse: {
             document: components["schemas"]["Document"];
         };
+        /** @enum {string} */
+        DocumentScope: "mine" | "team";
         /** @enum {string} */
         DocumentStatus: "queued" | "processing" | "ready" | "failed";
         /** @enum {string} */
@@ -801,6 +888,26 @@ export interface components {
             /** @enum {string} */
             type: "subtask";
         } | {
+            callId: string;
+            taskId: string;
+            tool: components["schemas"]["ToolUse"];
+            /** @enum {string} */
+            type: "tool_call";
+        } | {
+            callId: string;
+            result: components["schemas"]["ToolResult"];
+            taskId: string;
+            /** @enum {string} */
+            type: "tool_result";
+        } | {
+            message: string;
+            /** Format: int32 */
+            percent: number;
+            /** @description `plan`, `search`, `reflect`, `write` or `done`. */
+            step: string;
+            /** @enum {string} */
+            type: "research_progress";
+        } | {
             message: string;
             /** @enum {string} */
             type: "notice";
@@ -814,6 +921,8 @@ export interface components {
         } | {
             content: string;
             messageId: string;
+            /** @description Where the answer of a deep research run downloads from. */
+            reportUrl?: string | null;
             sources: components["schemas"]["Source"][];
             status: components["schemas"]["MessageStatus"];
             /** @enum {string} */
@@ -836,6 +945,14 @@ export interface components {
         FileForm: {
             /** Format: binary */
             file: string;
+            replaces?: string | null;
+            scope?: components["schemas"]["DocumentScope"] | null;
+        };
+        /** @description Where an uploaded document goes. */
+        Filing: {
+            /** @description A document that is deleted in the step that makes this one searchable. */
+            replaces?: string | null;
+            scope?: components["schemas"]["DocumentScope"] | null;
         };
         Health: {
             checks: {
@@ -874,6 +991,12 @@ export interface components {
         Limits: {
             /**
              * Format: int32
+             * @description For one command in the sandbox.
+             * @default 30
+             */
+            commandSeconds?: number;
+            /**
+             * Format: int32
              * @description How much of the conversation a model is shown.
              * @default 24000
              */
@@ -883,6 +1006,11 @@ export interface components {
              * @default 50
              */
             dailyCostUsd?: number;
+            /**
+             * Format: int32
+             * @default 1800
+             */
+            deepTimeoutSeconds?: number;
             /**
              * Format: int32
              * @description How much evidence one agent is shown. Past it, specialists write findings instead.
@@ -906,7 +1034,7 @@ export interface components {
             inProcessPassages?: number;
             /**
              * Format: int32
-             * @description The code agent may write twice this.
+             * @description Code and reports may be twice this.
              * @default 4096
              */
             maxOutputTokens?: number;
@@ -917,6 +1045,11 @@ export interface components {
             maxSubtasks?: number;
             /**
              * Format: int32
+             * @default 25
+             */
+            maxToolSteps?: number;
+            /**
+             * Format: int32
              * @default 30
              */
             messagesPerMinute?: number;
@@ -925,6 +1058,11 @@ export interface components {
              * @default 60
              */
             modelIdleSeconds?: number;
+            /**
+             * Format: int32
+             * @default 3
+             */
+            researchRounds?: number;
             /**
              * Format: int32
              * @default 600
@@ -954,6 +1092,13 @@ export interface components {
              * @description The passage's first line, from 1.
              */
             line?: number | null;
+            /** Format: int32 */
+            page?: number | null;
+            /** @description The first and the last row, numbered as a spreadsheet shows them. */
+            rows?: number[] | null;
+            sheet?: string | null;
+            /** Format: int32 */
+            slide?: number | null;
         };
         Me: {
             instructions: string;
@@ -969,6 +1114,7 @@ export interface components {
             error?: components["schemas"]["Problem"] | null;
             id: string;
             parentId?: string | null;
+            reportUrl?: string | null;
             role: components["schemas"]["Speaker"];
             runId?: string | null;
             sources: components["schemas"]["Source"][];
@@ -986,7 +1132,7 @@ export interface components {
         /** @enum {string} */
         MessageStatus: "complete" | "partial" | "cancelled" | "length" | "failed";
         /** @enum {string} */
-        Mode: "auto" | "agent";
+        Mode: "auto" | "deep" | "agent";
         /** @description One call to a model. */
         ModelCall: {
             agent: string;
@@ -1021,7 +1167,7 @@ export interface components {
             runId?: string | null;
         };
         /** @enum {string} */
-        PlanMode: "direct" | "delegate";
+        PlanMode: "direct" | "delegate" | "deep_research";
         /** @description US dollars per million tokens. */
         Price: {
             /** Format: double */
@@ -1040,6 +1186,9 @@ export interface components {
              * @description Seconds until a retry may succeed.
              */
             retryAfter?: number | null;
+        };
+        Reindexing: {
+            reindexing: boolean;
         };
         /** @description A role's model as `PROVIDER[:MODEL]`, alone or with its settings. */
         RoleChoice: string | components["schemas"]["RoleSettings"];
@@ -1125,6 +1274,8 @@ export interface components {
             id: string;
             input: string;
             queries?: string[];
+            /** @description Documents that `rag` reads whole instead of searching, by name. */
+            read?: string[];
         };
         Task: components["schemas"]["Subtask"] & {
             /** Format: int32 */
@@ -1139,6 +1290,16 @@ export interface components {
         };
         /** @enum {string} */
         TaskStatus: "queued" | "running" | "retrying" | "completed" | "failed" | "timed_out" | "cancelled";
+        ToolResult: {
+            content: string;
+            isError: boolean;
+        };
+        ToolUse: {
+            arguments: {
+                [key: string]: string;
+            };
+            name: string;
+        };
         /** @description A presigned form: POST `fields`, then `file`, to `url` as multipart. */
         UploadForm: {
             fields: {
@@ -1153,7 +1314,7 @@ export interface components {
             size: number;
         };
         /** @description Names a file that was sent through a presigned form. */
-        Uploaded: {
+        Uploaded: components["schemas"]["Filing"] & {
             uploadId: string;
         };
         Usage: {
@@ -1182,6 +1343,15 @@ export interface components {
         UserKind: "guest" | "user";
         /** @enum {string} */
         UserRole: "user" | "admin";
+        WorkspaceFile: {
+            path: string;
+            /** Format: int64 */
+            size: number;
+        };
+        WorkspaceFiles: {
+            files: components["schemas"]["WorkspaceFile"][];
+            nextCursor?: string | null;
+        };
         /** Format: int64 */
         u64: number;
     };
@@ -1653,7 +1823,7 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": components["schemas"]["ConversationTitle"];
+                "application/json": components["schemas"]["ConversationFields"];
             };
         };
         responses: {
@@ -1736,7 +1906,7 @@ export interface operations {
             };
         };
     };
-    rename_conversation: {
+    change_conversation: {
         parameters: {
             query?: never;
             header?: never;
@@ -1747,7 +1917,7 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": components["schemas"]["ConversationTitle"];
+                "application/json": components["schemas"]["ConversationFields"];
             };
         };
         responses: {
@@ -1758,6 +1928,66 @@ export interface operations {
                 content: {
                     "application/json": components["schemas"]["ConversationResponse"];
                 };
+            };
+            /** @description A refusal or failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorResponse"];
+                };
+            };
+        };
+    };
+    list_files: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["WorkspaceFiles"];
+                };
+            };
+            /** @description A refusal or failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorResponse"];
+                };
+            };
+        };
+    };
+    get_file: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+                path: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description To a short-lived address */
+            307: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
             };
             /** @description A refusal or failure */
             default: {
@@ -1812,6 +2042,7 @@ export interface operations {
                 limit?: number;
                 /** @description The `nextCursor` of the page before. */
                 cursor?: string;
+                scope?: components["schemas"]["DocumentScope"];
             };
             header?: never;
             path?: never;
@@ -2355,6 +2586,64 @@ export interface operations {
                 };
                 content: {
                     "application/json": Record<string, never>;
+                };
+            };
+            /** @description A refusal or failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorResponse"];
+                };
+            };
+        };
+    };
+    reindex: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            202: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Reindexing"];
+                };
+            };
+            /** @description A refusal or failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorResponse"];
+                };
+            };
+        };
+    };
+    get_report: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "text/markdown": string;
                 };
             };
             /** @description A refusal or failure */

@@ -56,7 +56,7 @@ export const en = {
     image: "Attached image",
     onlyThese: "Only the attached documents will be searched.",
     mode: "Mode",
-    modes: { auto: "Auto", agent: "Code agent" },
+    modes: { auto: "Auto", deep: "Deep research", agent: "Code agent" },
     webSearch: "Web search",
     webChoices: { auto: "Web: auto", on: "Web: always", off: "Web: never" },
     model: "Model",
@@ -96,6 +96,7 @@ export const en = {
       rag: "Documents",
       code: "Code",
       summarizer: "Summarizer",
+      deep_research: "Deep research",
     },
     states: {
       queued: "Waiting",

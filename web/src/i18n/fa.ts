@@ -55,7 +55,7 @@ export const fa: Words = {
     image: "تصویر پیوست",
     onlyThese: "فقط اسناد پیوست‌شده جستجو می‌شوند.",
     mode: "حالت",
-    modes: { auto: "خودکار", agent: "عامل کد" },
+    modes: { auto: "خودکار", deep: "پژوهش ژرف", agent: "عامل کد" },
     webSearch: "جستجوی وب",
     webChoices: { auto: "وب: خودکار", on: "وب: همیشه", off: "وب: هرگز" },
     model: "مدل",
@@ -99,6 +99,7 @@ export const fa: Words = {
       rag: "اسناد",
       code: "کد",
       summarizer: "جمع‌بندی",
+      deep_research: "پژوهش ژرف",
     },
     states: {
       queued: "در انتظار",

@@ -118,7 +118,7 @@ fn visual(line: &[Glyph]) -> (Vec<&str>, Vec<(f64, f64)>) {
         };
         match before.map(|before| (gap(before, glyph), unspaced(before))) {
             Some((gap, _)) if gap > CELL_GAP => pieces.push(CELL),
-            Some((gap, false)) if gap > WORD_GAP || gap < -1.0 => pieces.push(" "),
+            Some((gap, false)) if !(-1.0..=WORD_GAP).contains(&gap) => pieces.push(" "),
             // A footnote's number must not become a digit of the figure before it.
             _ if before.is_some_and(|before| {
                 glyph.size < 0.85 * before.size
