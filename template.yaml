@@ -948,6 +948,11 @@ Resources:
                 Action: states:StartExecution
                 Resource: !Ref ResearchMachine
               - Effect: Allow
+                Action: states:DescribeExecution
+                Resource:
+                  - !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:execution:${IngestMachine.Name}:*
+                  - !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:execution:${ResearchMachine.Name}:*
+              - Effect: Allow
                 Action: *consume
                 Resource:
                   - !GetAtt WatchdogQueue.Arn
@@ -1148,9 +1153,12 @@ Resources:
             delete: *api
             options: *api
           # A named resource can hide /api/{proxy+} from the paths below it, so each has its own.
-          /api/chat: {get: *api, post: *stream, put: *api, patch: *api, delete: *api, options: *api}
+          /api/chat: &post-to-stream
+            {get: *api, post: *stream, put: *api, patch: *api, delete: *api, options: *api}
           /api/chat/stream: *get-to-stream
           /api/chat/{proxy+}: *all-to-api
+          /api/search: *get-to-stream
+          /api/search-ai: *post-to-stream
           /api/documents: *all-to-api
           /api/documents/search: *get-to-stream
           /api/documents/{proxy+}: *all-to-api

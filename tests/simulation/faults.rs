@@ -2,7 +2,7 @@
 //!
 //! `CONSORT_FAULT_TURNS` sets how many, and `CONSORT_FAULT_SEED` which faults.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use consort_protocol::{Event, MessageStatus, ServerEvent, Speaker};
@@ -99,6 +99,11 @@ async fn simulate(seed: u64, turns: u64) -> (Rig, BTreeMap<String, usize>) {
             *statuses.entry(format!("{status:?}")).or_default() += 1;
         }
     }
+    let memories = rig.store.memories(&caller.owner).await.unwrap();
+    let learned: BTreeSet<_> =
+        memories.facts.values().map(|fact| fact.memory.text.split(':').next()).collect();
+    assert_eq!(learned.len(), memories.facts.len(), "a message was learned from twice");
+    assert!(learned.len() as u64 >= turns / 30, "hardly anything was learned");
     let left = rig.items().into_iter().filter(|item| {
         item.get("holders").is_some() || text(&item["pk"]["S"]).starts_with("CHORES")
     });
@@ -127,6 +132,13 @@ fn script(rig: &Rig) {
             .call("write_file", json!({"path": "a.txt", "content": fastrand::u32(..).to_string()}))
             .call("think", json!({"thought": "Hm."})),
         _ => reply(),
+    });
+    // Each reading words its fact afresh, so a message that is learned from twice shows.
+    rig.doubles.script_with(Who::Memory, |seen| {
+        let prompt = seen.prompt.text();
+        let turn = prompt.rsplit("Question ").next().unwrap().lines().next().unwrap();
+        let fact = json!({"action": "add", "text": format!("Asked {turn}: {}", fastrand::u32(..))});
+        say(&Value::from_iter(turn.ends_with('0').then_some(fact)).to_string())
     });
     for who in [Who::DeepPlan, Who::Reflect] {
         rig.doubles.script_with(who, |_| match fastrand::u8(..8) {

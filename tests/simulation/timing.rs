@@ -57,8 +57,8 @@ async fn a_dead_worker_is_replaced_within_about_thirty_seconds_and_its_reservati
             let tally = rig.store.tally(&ledger).await.unwrap();
             assert_eq!(
                 (tally.holds.len(), tally.total.tokens),
-                (0, 2_200),
-                "only the answer and the title count"
+                (0, 3_300),
+                "only the answer, the title and the extraction count"
             );
         }
     }
@@ -84,8 +84,8 @@ async fn a_finished_job_delivered_again_makes_no_second_call() {
         }
     }
     assert_eq!(
-        (rig.doubles.callers(), rig.doubles.calls(Who::Title).len()),
-        (vec![Who::Orchestrator, Who::Code], 1)
+        (rig.doubles.callers(), [Who::Title, Who::Memory].map(|who| rig.doubles.calls(who).len())),
+        (vec![Who::Orchestrator, Who::Code], [1, 1])
     );
 }
 

@@ -1,6 +1,7 @@
 //! What only the deployed stack does. `tests/stack/run` runs these; `cargo test` alone passes them over.
 
 use crate::kit::*;
+use crate::scenarios::history::{found, said};
 
 async fn index_requests(world: &World) -> u64 {
     world.admin.get("/_control/search-requests").await.ok()["count"].as_u64().unwrap()
@@ -56,4 +57,48 @@ async fn past_its_capacity_admission_answers_429_and_the_api_still_serves() {
         conversation.resume(0).await.finish().await.answer();
     }
     waiting.ask("Go").await.answer();
+}
+
+#[tokio::test]
+#[ignore = "needs the stack"]
+async fn a_long_history_is_indexed_when_it_is_searched_and_not_before() {
+    let world = World::start().await;
+    world.configure(json!({"limits": {"inProcessPassages": 0}})).await;
+    world.doubles.script(Who::Orchestrator, [say("Yes.")]);
+    let (user, asleep) = (world.user().await, index_requests(&world).await);
+    let kept = said(&user, "The kiln is hot", "Good.").await;
+    user.ask("Hello").await.answer();
+    user.get("/api/memories").await.ok();
+    assert_eq!(index_requests(&world).await, asleep);
+
+    // Once it is indexed, a search is one request.
+    let mut quiet = 0;
+    eventually("the index to serve searches", async || {
+        let before = index_requests(&world).await;
+        assert_eq!(each(&found(&user, "kiln").await, "conversationId"), json!([kept.id]));
+        quiet = if index_requests(&world).await == before + 1 { quiet + 1 } else { 0 };
+        (quiet == 5).then_some(())
+    })
+    .await;
+    let before = index_requests(&world).await;
+    user.delete(&format!("/api/conversations/{}", kept.id)).await.ok();
+    eventually("its removal", async || (index_requests(&world).await > before).then_some(())).await;
+    assert_eq!(found(&user, "kiln").await, json!([]));
+}
+
+#[tokio::test]
+#[ignore = "needs the stack"]
+async fn the_watchdog_leaves_a_slow_ingestion_alone() {
+    let world = World::start().await;
+    let (user, gate) = (world.user().await, Gate::default());
+    world.doubles.hold_embeddings(&gate);
+    let document =
+        user.send_file("/api/documents", "slow.txt", "The grey heron.").await.ok()["document"]
+            .take();
+    // A watchdog that finds nothing wrong gives no sign, so this waits out one round.
+    tokio::time::sleep(std::time::Duration::from_millis(consort_agents::WATCH_INTERVAL * 3 / 2))
+        .await;
+    gate.open();
+    let document = user.ingested(&document).await;
+    assert_eq!((text(&document["status"]), &document["warning"]), ("ready", &Value::Null));
 }

@@ -1,12 +1,13 @@
-//! What follows a run without holding up the next question: the title, and the rolling summary.
+//! What follows a run without holding up the next question: the title, the rolling summary
+//! and memory.
 
 use anyhow::Result;
 use consort_domain::citations::strip;
 use consort_domain::context::{kept_when_folding, should_fold};
-use consort_domain::run::Run;
+use consort_domain::memory::remember_command;
 use consort_domain::text::{clip, one_line};
 use consort_models::{Meter, Offline, Provider, Request, Spender, Turn};
-use consort_protocol::{MessageStatus, ModelRole, Speaker};
+use consort_protocol::{MessageStatus, Mode, ModelRole, Speaker};
 use consort_store::{ChatKey, ConversationRow, RunKey, Summary, TitleState, depth};
 
 use crate::Consort;
@@ -36,11 +37,21 @@ impl Consort {
             model: None,
         };
         let meter = self.meter(spender, config);
-        let (title, summary) = tokio::join!(
-            self.write_title(&meter, chat, &conversation, &run),
-            self.fold(&meter, chat, &conversation)
+        let question = store.live_message_row(chat, &conversation, &run.ask.question_id).await?;
+        let text = store.body(&question).await?.content;
+        // "Remember that" has been saved already, and is to cost no model call.
+        let said = Some(text.as_str())
+            .filter(|text| run.ask.mode != Mode::Auto || remember_command(text).is_none());
+        let (title, summary, learned) = tokio::join!(
+            self.write_title(&meter, chat, &conversation, said),
+            self.fold(&meter, chat, &conversation),
+            self.learn(
+                &meter,
+                &run,
+                said.filter(|text| !text.trim().is_empty()).map(|text| (text, question.created_at))
+            )
         );
-        title.and(summary)
+        learned.and(title).and(summary)
     }
 
     async fn write_title(
@@ -48,15 +59,14 @@ impl Consort {
         meter: &Meter,
         chat: &ChatKey,
         conversation: &ConversationRow,
-        run: &Run,
+        question: Option<&str>,
     ) -> Result<()> {
-        if conversation.title_state != TitleState::Provisional {
+        let Some(question) =
+            question.filter(|_| conversation.title_state == TitleState::Provisional)
+        else {
             return Ok(());
-        }
-        let question =
-            self.store.live_message_row(chat, conversation, &run.ask.question_id).await?;
-        let question =
-            tagged("message", &[], &clip(&self.store.body(&question).await?.content, 2_000));
+        };
+        let question = tagged("message", &[], &clip(question, 2_000));
         let written = self
             .ask_aside(meter, ModelRole::Title, "title", prompts::TITLE, question)
             .await?
@@ -113,7 +123,7 @@ impl Consort {
     }
 
     /// One call that nobody waits on. `None` where no language model is connected.
-    async fn ask_aside(
+    pub(crate) async fn ask_aside(
         &self,
         meter: &Meter,
         role: ModelRole,

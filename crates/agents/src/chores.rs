@@ -32,8 +32,18 @@ impl Consort {
         trace_id: &str,
     ) -> Result<Written> {
         let key = ChoreKey::fresh(owner);
-        self.start_watching(Watched::Chore(key.clone()), trace_id).await?;
         writes.push(key.put(kind, trace_id)?);
+        self.start_chore(key, writes, trace_id).await
+    }
+
+    /// Commits `writes`, of which one stores the chore `key`.
+    pub(crate) async fn start_chore(
+        &self,
+        key: ChoreKey,
+        writes: Vec<Write>,
+        trace_id: &str,
+    ) -> Result<Written> {
+        self.start_watching(Watched::Chore(key.clone()), trace_id).await?;
         let written = self.store.commit(writes).await?;
         if written == Written::Yes {
             self.send(Route::Background { dead: false }, Job::Chore { key }, trace_id, 0).await;
@@ -84,8 +94,22 @@ impl Consort {
     async fn perform(&self, key: &ChoreKey, chore: &Chore) -> Result<()> {
         match &chore.kind {
             ChoreKind::Afterwards { run } => self.afterwards(run).await,
-            ChoreKind::Sweep { chat, deleted } => self.store.sweep(chat, &key.id, deleted).await,
-            ChoreKind::Reindex { owner } => self.reindex_library(owner, &key.id).await,
+            ChoreKind::Sweep { chat, deleted } => {
+                self.store.sweep(chat, &key.id, deleted).await?;
+                self.library.history.unindex_outdated(&chat.owner, &chat.id).await
+            }
+            ChoreKind::IndexHistory => self.library.history.index(&key.owner).await,
+            ChoreKind::EmbedMemories { kind } => {
+                self.embed_memories(
+                    &self.meter_for(&key.owner, *kind, "background", &chore.trace_id).await?,
+                )
+                .await
+            }
+            ChoreKind::Reindex { owner } => {
+                self.reindex_library(owner, &key.id).await?;
+                // A later attempt carries on with what the first one marked.
+                self.library.history.reindex(owner, chore.attempt == 1).await
+            }
             ChoreKind::EraseDocument { document, passages, space } => {
                 self.erase_document(document, 0..*passages, space.clone()).await
             }

@@ -16,6 +16,8 @@ pub const DEEP_REPORT: &str = include_str!("../prompts/deep-report.md");
 pub const SUMMARIZER: &str = include_str!("../prompts/summarizer.md");
 pub const CONTINUE: &str = include_str!("../prompts/continue.md");
 pub const TRANSCRIBE: &str = include_str!("../prompts/transcribe.md");
+pub const MEMORY: &str = include_str!("../prompts/memory.md");
+pub const HISTORY: &str = include_str!("../prompts/history.md");
 pub const TITLE: &str = include_str!("../prompts/title.md");
 pub const SUMMARY: &str = include_str!("../prompts/summary.md");
 

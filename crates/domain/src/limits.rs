@@ -5,6 +5,8 @@ use consort_protocol::{Config, ErrorCode, Limits, Problem, UserKind};
 pub const MESSAGE_CHARACTERS: usize = 32_000;
 pub const INSTRUCTION_CHARACTERS: usize = 8_000;
 pub const TITLE_CHARACTERS: usize = 200;
+pub const MEMORY_CHARACTERS: usize = 500;
+const QUERY_CHARACTERS: usize = 2_000;
 pub const IMAGES_PER_MESSAGE: usize = 6;
 pub const IMAGE_BYTES: u64 = 5 << 20;
 pub const DOCUMENT_BYTES: u64 = 50 << 20;
@@ -20,6 +22,13 @@ pub fn check_length(what: &str, text: &str, most: usize) -> Result<(), Problem> 
     }
     let message = format!("The {what} has {length} characters, and the limit is {most}.");
     Err(Problem::bad_request(message).fix(format!("Shorten the {what}.")))
+}
+
+pub fn check_query(query: &str) -> Result<(), Problem> {
+    if query.trim().is_empty() {
+        return Err(Problem::bad_request("The query is empty."));
+    }
+    check_length("query", query, QUERY_CHARACTERS)
 }
 
 pub fn check_size(what: &str, bytes: u64, most: u64) -> Result<(), Problem> {
@@ -45,6 +54,7 @@ pub fn check_config(config: &Config) -> Result<(), Problem> {
         ("maxOutputTokens", limits.max_output_tokens, 1..=128_000),
         ("contextTokens", limits.context_tokens, 200..=1_000_000),
         ("evidenceTokens", limits.evidence_tokens, 100..=1_000_000),
+        ("maxMemories", limits.max_memories, 1..=5_000),
         ("maxSubtasks", limits.max_subtasks, 1..=8),
         ("maxToolSteps", limits.max_tool_steps, 1..=100),
         ("researchRounds", limits.research_rounds, 1..=6),

@@ -98,6 +98,7 @@ pub struct Limits {
     /// How much evidence one agent is shown. Past it, specialists write findings instead.
     pub evidence_tokens: u32,
     pub in_process_passages: u32,
+    pub max_memories: u32,
     pub max_subtasks: u32,
     pub max_tool_steps: u32,
     pub research_rounds: u32,
@@ -122,6 +123,7 @@ impl Default for Limits {
             context_tokens: 24_000,
             evidence_tokens: 16_000,
             in_process_passages: 2_000,
+            max_memories: 500,
             max_subtasks: 4,
             max_tool_steps: 25,
             research_rounds: 3,

@@ -50,6 +50,8 @@ pub enum Event {
     },
     Status {
         status: Activity,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        memories: Vec<crate::Recalled>,
     },
     Plan {
         mode: PlanMode,
@@ -214,6 +216,11 @@ pub struct Source {
     pub document_id: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub location: Option<Location>,
+    /// With `messageId`, for a passage of the user's history.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub conversation_id: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub message_id: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]

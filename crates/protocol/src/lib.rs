@@ -9,6 +9,7 @@ mod document;
 mod error;
 mod event;
 mod frame;
+mod memory;
 mod service;
 
 pub use account::*;
@@ -18,6 +19,7 @@ pub use document::*;
 pub use error::*;
 pub use event::*;
 pub use frame::*;
+pub use memory::*;
 pub use service::*;
 
 /// Epoch milliseconds.

@@ -1,9 +1,11 @@
 //! Hybrid retrieval. Passages and vectors live in files; an index only finds them faster.
 
+mod history;
 mod index;
 mod library;
 mod shelf;
 
+pub use history::{History, Match, Matches, Said};
 pub use index::{Hit, Index, Part, Scope};
 pub use library::{Entry, Library, Query, QueryVector};
 

@@ -12,7 +12,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use quick_cache::sync::Cache;
 
 use crate::shelf::{Shelf, Text};
-use crate::{Hit, Index, Scope, keyword_text};
+use crate::{History, Hit, Index, Scope, keyword_text};
 
 const DOCUMENTS_AT_ONCE: usize = 32;
 
@@ -21,6 +21,7 @@ pub type Entry = Arc<(DocumentKey, DocumentRow)>;
 pub struct Library {
     store: Store,
     pub index: Option<Arc<dyn Index>>,
+    pub history: History,
     shelf: Shelf,
     /// Each owner's documents, as of a version of their library.
     catalogs: Cache<Owner, (u64, Arc<[Entry]>)>,
@@ -47,6 +48,7 @@ impl Library {
     pub fn new(store: Store, index: Option<Arc<dyn Index>>, memory: u64) -> Result<Self> {
         Ok(Self {
             shelf: Shelf::new(store.clone(), memory)?,
+            history: History::new(store.clone(), index.clone()),
             store,
             index,
             catalogs: Cache::new(256),

@@ -77,6 +77,11 @@ impl Owner {
             .collect()
     }
 
+    /// Who holds this user's messages in the search index, apart from their documents.
+    pub fn history(&self) -> Self {
+        Self(format!("_history.{self}"))
+    }
+
     pub fn scope(&self) -> DocumentScope {
         if self.0 == TEAM { DocumentScope::Team } else { DocumentScope::Mine }
     }

@@ -1,7 +1,7 @@
 //! Background jobs. A chore is a row, written with the change that causes it and deleted when done.
 
 use anyhow::Result;
-use consort_protocol::Millis;
+use consort_protocol::{Millis, UserKind};
 use serde::{Deserialize, Serialize};
 
 use crate::{ChatKey, DocumentKey, Key, Owner, RunKey, Store, Write, Written, new_id};
@@ -27,7 +27,7 @@ pub struct Chore {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "camelCase")]
 pub enum ChoreKind {
-    /// The title and the summary, after a run.
+    /// The title, the summary and memory, after a run.
     Afterwards {
         run: RunKey,
     },
@@ -39,6 +39,11 @@ pub enum ChoreKind {
     Reindex {
         owner: Owner,
     },
+    EmbedMemories {
+        kind: UserKind,
+    },
+    /// Brings the search index up to date with the owner's conversations.
+    IndexHistory,
     EraseDocument {
         document: DocumentKey,
         passages: usize,

@@ -73,7 +73,7 @@ impl ChatKey {
         format!("{}/chats/{}", self.owner.folder(), self.id)
     }
 
-    fn key(&self) -> Key {
+    pub(crate) fn key(&self) -> Key {
         Key::new(self.owner.partition(), format!("CHAT#{}", self.id))
     }
 
@@ -231,7 +231,8 @@ impl Store {
     pub async fn rename(&self, chat: &ChatKey, title: &str) -> Result<()> {
         let write =
             Write::update(chat.key(), "SET #title = :title, #titleState = :set ADD #revision :one");
-        self.change(write.text(":title", title).text(":set", "set").number(":one", 1)).await
+        self.change(write.text(":title", title).text(":set", "set").number(":one", 1)).await?;
+        self.count_title(&chat.owner).await
     }
 
     /// Leaves a title alone that the user has set meanwhile.
@@ -242,7 +243,8 @@ impl Store {
             .apply(
                 write.text(":title", title).text(":set", "set").text(":provisional", "provisional"),
             )
-            .await
+            .await?;
+        self.count_title(&chat.owner).await
     }
 
     pub async fn set_model(&self, chat: &ChatKey, model: Option<&str>) -> Result<()> {

@@ -15,7 +15,9 @@ mod documents;
 mod embeddings;
 mod files;
 mod format;
+mod history;
 mod ids;
+mod memories;
 mod messages;
 mod runs;
 mod spend;
@@ -40,7 +42,9 @@ pub use counters::Pool;
 pub use documents::{DocumentKey, DocumentRow};
 pub use files::{Download, Files, PresignedForm};
 pub use format::Format;
+pub use history::Indexed;
 pub use ids::{digest, is_id, new_id, new_secret};
+pub use memories::Memories;
 pub use messages::{Body, MessageRow, depth, message_id};
 pub use runs::RunKey;
 pub use spend::{Amount, Ledger, Tally};
@@ -61,11 +65,12 @@ pub struct Store {
     pub table: Table,
     pub files: Arc<dyn Files>,
     clock: Clock,
+    memories: Arc<quick_cache::sync::Cache<Owner, Arc<Memories>>>,
 }
 
 impl Store {
     pub fn new(table: Table, files: Arc<dyn Files>, clock: Clock) -> Self {
-        Self { table, files, clock }
+        Self { table, files, clock, memories: Arc::new(quick_cache::sync::Cache::new(64)) }
     }
 
     pub fn now(&self) -> Millis {

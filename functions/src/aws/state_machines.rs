@@ -4,6 +4,7 @@ use anyhow::{Context, Result};
 use async_trait::async_trait;
 use aws_config::SdkConfig;
 use aws_sdk_sfn::Client;
+use aws_sdk_sfn::types::ExecutionStatus;
 use consort_agents::{IngestState, ResearchState, Started, Workflows};
 
 use super::{Lazy, lazy};
@@ -18,22 +19,23 @@ impl StateMachines {
 
     /// Starting an execution that is still running, with the same input, succeeds and does nothing.
     async fn start(&self, machine: &str, name: &str, input: String) -> Result<Started> {
-        match Box::pin(
-            self.0
-                .start_execution()
-                .state_machine_arn(required(machine)?)
-                .name(name)
-                .input(input)
-                .send(),
-        )
-        .await
-        {
+        let machine = required(machine)?;
+        let start = self.0.start_execution().state_machine_arn(&machine).name(name).input(input);
+        match Box::pin(start.send()).await {
             Err(error)
                 if error
                     .as_service_error()
                     .is_some_and(|error| error.is_execution_already_exists()) =>
             {
-                Ok(Started::AlreadyEnded)
+                // That is also the answer for a running one whose input differs, as after an upgrade.
+                let arn =
+                    format!("{}:{name}", machine.replacen(":stateMachine:", ":execution:", 1));
+                let execution =
+                    Box::pin(self.0.describe_execution().execution_arn(arn).send()).await;
+                match execution.context("looking at a workflow")?.status {
+                    ExecutionStatus::Running => Ok(Started::Running),
+                    _ => Ok(Started::AlreadyEnded),
+                }
             }
             started => started.map(|_| Started::Running).context("starting a workflow"),
         }

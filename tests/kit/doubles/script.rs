@@ -20,6 +20,8 @@ pub enum Who {
     Summarizer,
     Title,
     Summary,
+    Memory,
+    History,
     Transcribe,
     DeepPlan,
     Reflect,
@@ -45,6 +47,8 @@ impl Who {
             (Self::Summarizer, prompt!("summarizer")),
             (Self::Title, prompt!("title")),
             (Self::Summary, prompt!("summary")),
+            (Self::Memory, prompt!("memory")),
+            (Self::History, prompt!("history")),
             (Self::Transcribe, prompt!("transcribe")),
             (Self::DeepPlan, prompt!("deep-plan")),
             (Self::Reflect, prompt!("deep-reflect")),
@@ -60,7 +64,7 @@ impl Who {
     }
 
     pub fn is_background(self) -> bool {
-        matches!(self, Self::Title | Self::Summary)
+        matches!(self, Self::Title | Self::Summary | Self::Memory)
     }
 
     /// For the calls that most tests do not care about.
@@ -68,6 +72,7 @@ impl Who {
         match self {
             Self::Title => Some("\"A written title.\""),
             Self::Summary => Some("A written summary."),
+            Self::Memory => Some("[]"),
             Self::Health => Some("Yes."),
             _ => None,
         }

@@ -18,6 +18,8 @@ STREAMED = [
     ("POST", "/api/chat"),
     ("GET", "/api/chat/stream"),
     ("GET", "/api/documents/search"),
+    ("GET", "/api/search"),
+    ("POST", "/api/search-ai"),
     ("GET", "/api/health"),
 ]
 _METHODS = ["GET", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"]

@@ -423,6 +423,93 @@ export interface paths {
         patch: operations["set_instructions"];
         trace?: never;
     };
+    "/api/memories": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** The caller's memories, newest first. */
+        get: operations["list_memories"];
+        put?: never;
+        /** Adds a memory, or refreshes one with the same text. */
+        post: operations["add_memory"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/memories/delete": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Deletes memories, and gives the ids of those that there were. */
+        post: operations["delete_memories"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/memories/restore": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Undoes deletions, and gives the ids of the memories that are back. */
+        post: operations["restore_memories"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/memories/settings": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        /** Switches learning from the caller's messages on or off. What is known is still recalled. */
+        put: operations["memory_settings"];
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/memories/{id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        /** Changes a memory's text, or whether it is a favourite. */
+        put: operations["edit_memory"];
+        post?: never;
+        /** Deletes a memory. It can be restored for 30 days. */
+        delete: operations["delete_memory"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/messages": {
         parameters: {
             query?: never;
@@ -487,8 +574,8 @@ export interface paths {
         get?: never;
         put?: never;
         /**
-         * Embeds the caller's documents with today's model and indexes them afresh. An admin's call also
-         *     covers the team's.
+         * Embeds the caller's documents with today's model and indexes them, and the caller's history,
+         *     afresh. An admin's call also covers the team's documents.
          */
         post: operations["reindex"];
         delete?: never;
@@ -525,6 +612,40 @@ export interface paths {
         get: operations["get_run"];
         put?: never;
         post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/search": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** The titles and messages that best match some words. */
+        get: operations["search_history"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/search-ai": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Answers a question from the caller's conversations, citing their messages. */
+        post: operations["ask_history"];
         delete?: never;
         options?: never;
         head?: never;
@@ -717,6 +838,7 @@ export interface components {
              *       "gatherTimeoutSeconds": 120,
              *       "guestDailyTokens": 100000,
              *       "inProcessPassages": 2000,
+             *       "maxMemories": 500,
              *       "maxOutputTokens": 4096,
              *       "maxSubtasks": 4,
              *       "maxToolSteps": 25,
@@ -869,6 +991,7 @@ export interface components {
             /** @enum {string} */
             type: "run_started";
         } | {
+            memories?: components["schemas"]["Recalled"][];
             status: components["schemas"]["Activity"];
             /** @enum {string} */
             type: "status";
@@ -963,6 +1086,23 @@ export interface components {
         };
         /** @enum {string} */
         HealthStatus: "ok" | "degraded";
+        HistoryAnswer: {
+            answer: string;
+            sources: components["schemas"]["Source"][];
+        };
+        HistoryQuestion: {
+            query: string;
+        };
+        HistoryResult: {
+            conversationId: string;
+            /** @description Null where it is the title that matched. */
+            messageId?: string | null;
+            snippet: string;
+            title: string;
+        };
+        HistoryResults: {
+            results: components["schemas"]["HistoryResult"][];
+        };
         Import: {
             conversationId?: string | null;
             messages: components["schemas"]["ImportedMessage"][];
@@ -1032,6 +1172,11 @@ export interface components {
              * @default 2000
              */
             inProcessPassages?: number;
+            /**
+             * Format: int32
+             * @default 500
+             */
+            maxMemories?: number;
             /**
              * Format: int32
              * @description Code and reports may be twice this.
@@ -1107,6 +1252,47 @@ export interface components {
             usage: components["schemas"]["Allowance"];
             userId: string;
         };
+        Memory: {
+            /** Format: float */
+            confidence: number;
+            /** @description Where it was said. */
+            conversationId?: string | null;
+            createdAt: components["schemas"]["u64"];
+            deletedAt?: components["schemas"]["u64"] | null;
+            favorite: boolean;
+            id: string;
+            lastUsedAt?: components["schemas"]["u64"] | null;
+            replacedBy?: string | null;
+            source: components["schemas"]["MemorySource"];
+            status: components["schemas"]["MemoryStatus"];
+            text: string;
+            /** @description When the user last said or edited it. */
+            updatedAt: components["schemas"]["u64"];
+            /** Format: int32 */
+            useCount: number;
+        };
+        MemoryChange: {
+            favorite?: boolean | null;
+            text?: string | null;
+        };
+        MemoryIds: {
+            ids: string[];
+        };
+        MemoryList: {
+            autoMemoryEnabled: boolean;
+            memories: components["schemas"]["Memory"][];
+            nextCursor?: string | null;
+        };
+        MemoryResponse: {
+            memory: components["schemas"]["Memory"];
+        };
+        MemorySettings: {
+            autoMemoryEnabled: boolean;
+        };
+        /** @enum {string} */
+        MemorySource: "auto" | "manual";
+        /** @enum {string} */
+        MemoryStatus: "active" | "stale" | "replaced" | "deleted";
         Message: {
             attachments: string[];
             content: string;
@@ -1187,6 +1373,11 @@ export interface components {
              */
             retryAfter?: number | null;
         };
+        /** @description A memory that is in a run's prompts. */
+        Recalled: {
+            id: string;
+            text: string;
+        };
         Reindexing: {
             reindexing: boolean;
         };
@@ -1250,8 +1441,11 @@ export interface components {
         SignIn: "guest" | "apiKey";
         /** @description A passage that `[n]` in an answer refers to. */
         Source: {
+            /** @description With `messageId`, for a passage of the user's history. */
+            conversationId?: string | null;
             documentId?: string | null;
             location?: components["schemas"]["Location"] | null;
+            messageId?: string | null;
             /** Format: int32 */
             n: number;
             passage: string;
@@ -2401,6 +2595,236 @@ export interface operations {
             };
         };
     };
+    list_memories: {
+        parameters: {
+            query?: {
+                /** @description Only those that share its words, the best match first unless `sort` is given. */
+                query?: string;
+                sort?: "newest" | "oldest" | "used" | "value";
+                /** @description Without it, those that are active or stale. */
+                status?: components["schemas"]["MemoryStatus"];
+                /** @description From 1 to 1,000. */
+                limit?: number;
+                /** @description The `nextCursor` of the page before. */
+                cursor?: string;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["MemoryList"];
+                };
+            };
+            /** @description A refusal or failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorResponse"];
+                };
+            };
+        };
+    };
+    add_memory: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["MemoryChange"];
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["MemoryResponse"];
+                };
+            };
+            /** @description A refusal or failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorResponse"];
+                };
+            };
+        };
+    };
+    delete_memories: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["MemoryIds"];
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["MemoryIds"];
+                };
+            };
+            /** @description A refusal or failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorResponse"];
+                };
+            };
+        };
+    };
+    restore_memories: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["MemoryIds"];
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["MemoryIds"];
+                };
+            };
+            /** @description A refusal or failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorResponse"];
+                };
+            };
+        };
+    };
+    memory_settings: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["MemorySettings"];
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["MemorySettings"];
+                };
+            };
+            /** @description A refusal or failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorResponse"];
+                };
+            };
+        };
+    };
+    edit_memory: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["MemoryChange"];
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["MemoryResponse"];
+                };
+            };
+            /** @description A refusal or failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorResponse"];
+                };
+            };
+        };
+    };
+    delete_memory: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Deleted"];
+                };
+            };
+            /** @description A refusal or failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorResponse"];
+                };
+            };
+        };
+    };
     list_messages: {
         parameters: {
             query?: {
@@ -2674,6 +3098,70 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["RunResponse"];
+                };
+            };
+            /** @description A refusal or failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorResponse"];
+                };
+            };
+        };
+    };
+    search_history: {
+        parameters: {
+            query: {
+                query: string;
+                /** @description From 1 to 100. */
+                limit?: number;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HistoryResults"];
+                };
+            };
+            /** @description A refusal or failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorResponse"];
+                };
+            };
+        };
+    };
+    ask_history: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["HistoryQuestion"];
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HistoryAnswer"];
                 };
             };
             /** @description A refusal or failure */

@@ -1,5 +1,7 @@
 //! What every agent is shown of the conversation, loaded in one round of reads.
 
+use std::sync::Arc;
+
 use anyhow::{Context as _, Result};
 use consort_domain::citations::strip;
 use consort_domain::context::{WINDOW, fitting};
@@ -9,7 +11,9 @@ use consort_domain::text::head;
 use consort_domain::time;
 use consort_models::{Block, Turn};
 use consort_protocol::{Agent, Config, Speaker};
-use consort_store::{Body, ChatKey, DocumentRow, MessageRow, Owner, RunKey, Store, depth};
+use consort_store::{
+    Body, ChatKey, DocumentRow, Memories, MessageRow, Owner, RunKey, Store, depth,
+};
 use futures::future::try_join_all;
 use futures::{StreamExt, TryStreamExt};
 
@@ -30,6 +34,7 @@ pub(super) struct Context {
     pub documents: Vec<String>,
     /// What earlier jobs of the run have handed on.
     pub outputs: Vec<(usize, Output)>,
+    pub memories: Arc<Memories>,
 }
 
 impl Context {
@@ -43,7 +48,7 @@ impl Context {
         let (store, chat, ask) = (&app.store, &key.chat, &run.ask);
         let routes = run.jobs[job].task.agent == Agent::Orchestrator;
         let last = if ask.continues { &ask.answer_id } else { &ask.question_id };
-        let (conversation, mut rows, profile, documents, outputs) = tokio::try_join!(
+        let (conversation, mut rows, profile, memories, documents, outputs) = tokio::try_join!(
             store.conversation(chat),
             unsummarised(
                 store,
@@ -54,6 +59,13 @@ impl Context {
                 WINDOW
             ),
             store.profile(&chat.owner),
+            async {
+                if job == 0 || !run.memories.is_empty() {
+                    store.memories(&chat.owner).await
+                } else {
+                    Ok(Arc::default())
+                }
+            },
             async {
                 if routes {
                     document_names(store, &chat.owner.libraries(ask.user_kind), &ask.document_ids)
@@ -106,6 +118,7 @@ impl Context {
             messages,
             documents,
             outputs,
+            memories,
         })
     }
 

@@ -4,6 +4,7 @@ mod code;
 mod context;
 mod deep;
 mod evidence;
+mod memory;
 mod orchestrator;
 mod rag;
 mod research;
@@ -16,6 +17,7 @@ mod workspace;
 use std::time::Duration;
 
 use anyhow::Result;
+use consort_domain::memory::remember_command;
 use consort_domain::plan::Plan;
 use consort_domain::run::{Claim, LEASE, Output, Run, Superseded};
 use consort_domain::time::SECOND;
@@ -40,6 +42,8 @@ pub(crate) struct Worker<'a> {
     /// The run as it was claimed.
     run: Run,
     context: Context,
+    /// What the prompt says of the user.
+    recalled: String,
 }
 
 enum Outcome {
@@ -102,8 +106,12 @@ async fn attempt(
         "job started"
     );
     let run = log.run().await;
-    let work = async { Worker { app, log, claim, meter, run, context: context? }.perform().await };
-    let work = Box::pin(work);
+    let work = async {
+        Worker { app, log, claim, meter, run, context: context?, recalled: String::new() }
+            .begin()
+            .await
+    };
+    let work = futures::FutureExt::boxed(work);
     // Dropping the work closes its connection to the model.
     let outcome = tokio::select! {
         biased;
@@ -206,6 +214,17 @@ fn failure(error: &anyhow::Error, attempt: u32) -> (Problem, Option<Millis>) {
 }
 
 impl Worker<'_> {
+    async fn begin(mut self) -> Result<Outcome> {
+        let routes = self.task().agent == Agent::Orchestrator && !self.run.ask.continues;
+        if let Some(fact) = remember_command(self.context.question()).filter(|_| routes) {
+            return self.remember(fact).await;
+        }
+        let (recalled, memories) = self.recall().await;
+        self.recalled = recalled;
+        // The model need not wait for the trace.
+        Ok(tokio::try_join!(biased; self.announce(memories), self.perform())?.1)
+    }
+
     async fn perform(&self) -> Result<Outcome> {
         match self.task().agent {
             Agent::Orchestrator => self.orchestrate().await,

@@ -105,11 +105,10 @@ impl Worker<'_> {
 fn source(result: SearchResult) -> Source {
     let SearchResult { document_id, title, location, passage, .. } = result;
     Source {
-        n: 0,
         title,
         passage,
-        url: None,
         document_id: Some(document_id),
         location: Some(location),
+        ..Source::default()
     }
 }

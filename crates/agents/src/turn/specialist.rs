@@ -31,7 +31,10 @@ impl Worker<'_> {
                 let mut found = found.clone();
                 run.number(&mut found.sources);
                 change.output = Some((self.claim.job, found.clone()));
-                change.effects.events.push(Event::Status { status: Activity::Writing });
+                change
+                    .effects
+                    .events
+                    .push(Event::Status { status: Activity::Writing, memories: Vec::new() });
                 Ok(found)
             })
             .await?;
@@ -56,7 +59,13 @@ impl Worker<'_> {
     }
 
     pub(super) async fn turns(&self, material: &str) -> Result<Vec<Turn>> {
-        self.context.turns(&self.app.store, &self.log.key.chat.owner, material).await
+        self.context
+            .turns(
+                &self.app.store,
+                &self.log.key.chat.owner,
+                &format!("{}{material}", self.recalled),
+            )
+            .await
     }
 
     /// What a `research` or `rag` subtask searches for. A follow-up that was passed on as it was

@@ -115,9 +115,9 @@ impl Worker<'_> {
                         n,
                         title,
                         passage: passage.text,
-                        url: None,
                         document_id,
                         location: Some(passage.location),
+                        ..Source::default()
                     });
                 }
             }

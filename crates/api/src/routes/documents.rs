@@ -3,8 +3,7 @@
 use axum::Json;
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use consort_domain::limits::check_length;
-use consort_models::Spender;
+use consort_domain::limits::check_query;
 use consort_protocol::{
     AttachmentResponse, Deleted, DocumentList, DocumentResponse, DocumentScope, Problem,
     Reindexing, SearchMode, SearchResults, UploadForm, UploadRequest, Uploaded,
@@ -17,9 +16,7 @@ use utoipa_axum::routes;
 use super::{App, Routes};
 use crate::error::Reply;
 use crate::extract::{Body, File, FileForm, Id, ListParams, Params, User, origin};
-use crate::{ApiError, Trace, download};
-
-const QUERY_CHARACTERS: usize = 2_000;
+use crate::{Trace, download};
 
 pub(super) fn routes() -> Routes {
     (Routes::new().routes(routes!(list_documents, add_document)))
@@ -87,19 +84,8 @@ async fn search_documents(
     Trace(trace_id): Trace,
     Params(params): Params<SearchParams>,
 ) -> Reply<Json<SearchResults>> {
-    check_length("query", &params.query, QUERY_CHARACTERS)?;
-    if params.query.trim().is_empty() {
-        return Err(ApiError(Problem::bad_request("The query is empty.")));
-    }
-    let spender = Spender {
-        owner: caller.owner,
-        kind: caller.kind,
-        trace_id,
-        conversation_id: None,
-        agent: "search",
-        model: None,
-    };
-    let meter = api.app.meter(spender, api.app.store.config().await?);
+    check_query(&params.query)?;
+    let meter = api.app.meter_for(&caller.owner, caller.kind, "search", &trace_id).await?;
     let limit = params.limit.unwrap_or(10).clamp(1, 100);
     Ok(Json(SearchResults {
         results: api
@@ -130,8 +116,8 @@ async fn delete_document(
     Ok(Json(Deleted { deleted: true }))
 }
 
-/// Embeds the caller's documents with today's model and indexes them afresh. An admin's call also
-/// covers the team's.
+/// Embeds the caller's documents with today's model and indexes them, and the caller's history,
+/// afresh. An admin's call also covers the team's documents.
 #[utoipa::path(post, path = "/api/reindex", responses((status = 202, body = Reindexing)))]
 async fn reindex(
     api: App,

@@ -5,6 +5,8 @@ mod admin;
 mod chat;
 mod conversations;
 mod documents;
+mod history;
+mod memories;
 mod messages;
 mod outputs;
 mod service;
@@ -29,6 +31,8 @@ pub(crate) fn all() -> Routes {
         chat::routes(),
         outputs::routes(),
         documents::routes(),
+        memories::routes(),
+        history::routes(),
         admin::routes(),
     ];
     let unknown = any(async || ApiError(Problem::not_found("route").fix("See /api/openapi.json.")));

@@ -41,6 +41,8 @@ pub struct Run {
     pub jobs: Vec<Job>,
     /// A fingerprint of each passage found so far. Its place here is its number in every agent.
     pub passages: Vec<String>,
+    /// The ids of the memories that the first job recalled, for every later one.
+    pub memories: Vec<String>,
     pub usage: Usage,
     /// Why the run is ending. Once this is set no job goes on.
     pub ending: Option<Ending>,
@@ -215,6 +217,7 @@ impl Run {
             ask,
             jobs: Vec::new(),
             passages: Vec::new(),
+            memories: Vec::new(),
             usage: Usage::default(),
             ending: None,
             status: None,
@@ -260,7 +263,7 @@ impl Run {
             (Agent::Code | Agent::Summarizer, _) | (_, Some(DeepStep::Write)) => Activity::Writing,
             (Agent::Orchestrator | Agent::DeepResearch, _) => Activity::Thinking,
         };
-        effects.events.push(Event::Status { status });
+        effects.events.push(Event::Status { status, memories: Vec::new() });
         let (attempt, step) = (entry.attempt, entry.step);
         effects.events.extend(step.map(|step| self.announce(step, job)));
         Ok(Claim { job, attempt })

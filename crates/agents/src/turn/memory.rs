@@ -1,0 +1,82 @@
+//! Memory within a turn: recall, and "Remember that ...".
+
+use anyhow::Result;
+use consort_domain::memory::{Changes, Fact, Origin, RECALLED, recall};
+use consort_domain::run::Output;
+use consort_domain::text::escape_markdown;
+use consort_domain::time;
+use consort_protocol::{Activity, Event, MemorySource, Recalled};
+use consort_store::new_id;
+
+use super::{Outcome, Worker};
+use crate::prompts::tagged;
+
+const PAUSED: &str = "Automatic memory is off. Only a message that is one sentence starting \"Remember that\" is saved.";
+
+impl Worker<'_> {
+    /// What the prompt says of the user, and the memories in it if they are yet to be announced.
+    ///
+    /// The first job chooses them and later ones take the same, so every agent knows what the trace shows.
+    pub(super) async fn recall(&self) -> (String, Vec<Recalled>) {
+        let (memories, chooses) =
+            (&self.context.memories, self.claim.job == 0 && self.run.memories.is_empty());
+        let mut facts: Vec<&Fact> = memories.live();
+        if chooses {
+            let subject = self.context.subject();
+            let sense = if facts.len() > RECALLED {
+                self.app.sense(self.meter, &facts, &subject).await
+            } else {
+                None
+            };
+            facts = recall(&facts, &subject, sense.as_ref(), self.app.store.now());
+        } else {
+            facts.retain(|fact| self.run.memories.contains(&fact.memory.id));
+        }
+        let lines: Vec<String> = facts
+            .iter()
+            .map(|fact| format!("{}: {}", time::day(fact.memory.updated_at), fact.memory.text))
+            .collect();
+        let parts = [
+            (!lines.is_empty()).then(|| tagged("memories", &[], &lines.join("\n"))),
+            memories.paused.then(|| PAUSED.to_owned()),
+        ];
+        let recalled = facts
+            .iter()
+            .filter(|_| chooses)
+            .map(|fact| Recalled { id: fact.memory.id.clone(), text: fact.memory.text.clone() });
+        (parts.into_iter().flatten().map(|part| part + "\n\n").collect(), recalled.collect())
+    }
+
+    pub(super) async fn announce(&self, memories: Vec<Recalled>) -> Result<()> {
+        if memories.is_empty() {
+            return Ok(());
+        }
+        self.log
+            .change(|run, change| {
+                run.memories = memories.iter().map(|memory| memory.id.clone()).collect();
+                change
+                    .effects
+                    .events
+                    .push(Event::Status { status: Activity::Thinking, memories: memories.clone() });
+                Ok(run.check(self.claim)?)
+            })
+            .await
+    }
+
+    pub(super) async fn remember(&self, fact: &str) -> Result<Outcome> {
+        let chat = &self.log.key.chat;
+        let origin = Origin { conversation_id: Some(chat.id.clone()), at: self.run.created_at };
+        let add = |changes: &mut Changes| {
+            Ok(changes.add(&new_id(), fact, MemorySource::Manual, 1.0, &origin)?)
+        };
+        self.app
+            .store
+            .change_memories(&chat.owner, self.meter.config.limits.max_memories, None, add)
+            .await?;
+        let text = format!("I will remember that: {}", escape_markdown(fact));
+        for token in consort_domain::frame::tokens(&text).collect::<Vec<_>>() {
+            self.log.append(self.claim, token).await?;
+        }
+        Ok(Outcome::Written { output: Output { text, ..Output::default() }, cut: false })
+    }
+}

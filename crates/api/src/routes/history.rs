@@ -1,0 +1,53 @@
+//! Search over the caller's conversations.
+
+use axum::Json;
+use consort_domain::limits::check_query;
+use consort_protocol::{HistoryAnswer, HistoryQuestion, HistoryResults};
+use serde::Deserialize;
+use utoipa::IntoParams;
+use utoipa_axum::routes;
+
+use super::{App, Routes};
+use crate::error::Reply;
+use crate::extract::{Body, Params, Trace, User};
+
+pub(super) fn routes() -> Routes {
+    Routes::new().routes(routes!(search_history)).routes(routes!(ask_history))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct HistoryParams {
+    query: String,
+    /// From 1 to 100.
+    limit: Option<usize>,
+}
+
+/// The titles and messages that best match some words.
+#[utoipa::path(get, path = "/api/search", params(HistoryParams), responses((status = 200, body = HistoryResults)))]
+async fn search_history(
+    api: App,
+    User(caller): User,
+    Trace(trace_id): Trace,
+    Params(params): Params<HistoryParams>,
+) -> Reply<Json<HistoryResults>> {
+    check_query(&params.query)?;
+    let meter = api.app.meter_for(&caller.owner, caller.kind, "search", &trace_id).await?;
+    let limit = params.limit.unwrap_or(20).clamp(1, 100);
+    Ok(Json(HistoryResults {
+        results: api.app.search_history(&meter, &params.query, limit).await?,
+    }))
+}
+
+/// Answers a question from the caller's conversations, citing their messages.
+#[utoipa::path(post, path = "/api/search-ai", request_body = HistoryQuestion, responses((status = 200, body = HistoryAnswer)))]
+async fn ask_history(
+    api: App,
+    User(caller): User,
+    Trace(trace_id): Trace,
+    Body(body): Body<HistoryQuestion>,
+) -> Reply<Json<HistoryAnswer>> {
+    check_query(&body.query)?;
+    let meter = api.app.meter_for(&caller.owner, caller.kind, "search", &trace_id).await?;
+    Ok(Json(api.app.ask_history(&meter, &body.query).await?))
+}
