@@ -338,7 +338,8 @@ Resources:
       Policy: !Sub
         - |
           [
-            {"Principal": ["${RagRole.Arn}", "${DeepResearchRole.Arn}", "${StreamRole.Arn}", "${IngestRole.Arn}"],
+            {"Principal": ["${RagRole.Arn}", "${DeepResearchRole.Arn}", "${StreamRole.Arn}", "${IngestRole.Arn}",
+                           "${BackgroundRole.Arn}"],
              "Rules": [{"ResourceType": "index", "Resource": ["index/${Name}/*"],
                         "Permission": ["aoss:ReadDocument"]}]},
             {"Principal": ["${IngestRole.Arn}", "${BackgroundRole.Arn}"],

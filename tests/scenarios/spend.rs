@@ -9,16 +9,16 @@ async fn each_call_is_recorded_with_whose_it_was() {
     let conversation = world.user().await.conversation().await;
     let turn = conversation.ask("Go").await;
     let user = &conversation.user;
-    let usage = eventually("the title's call", async || {
-        Some(user.get("/api/usage").await.ok()).filter(|usage| usage["today"]["calls"] == 2)
+    let usage = eventually("the title's and the extraction's calls", async || {
+        Some(user.get("/api/usage").await.ok()).filter(|usage| usage["today"]["calls"] == 3)
     })
     .await;
 
     let me = eventually("its settling", async || {
-        Some(user.get("/api/me").await.ok()).filter(|me| me["usage"]["tokensToday"] == 2_200)
+        Some(user.get("/api/me").await.ok()).filter(|me| me["usage"]["tokensToday"] == 3_300)
     })
     .await;
-    let call = &usage["recent"][1];
+    let call = &usage["recent"][2];
     let fields = [
         "userId",
         "conversationId",

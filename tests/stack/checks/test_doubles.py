@@ -57,7 +57,7 @@ def test_the_data_access_policy_gives_each_function_only_its_share():
         "stream": read,
         "rag": read,
         "deep-research": read,
-        "background": write,
+        "background": read | write,
         "ingest": manage | read | write,
         "provision": manage,
     }
