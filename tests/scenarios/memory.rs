@@ -204,6 +204,7 @@ async fn twenty_writes_at_once_lose_none_and_each_can_be_edited_deleted_and_rest
     assert_eq!(save(&user, "plays GAME3.").await, ids[3]);
 
     let one = format!("/api/memories/{}", text(&ids[7]));
+    assert_eq!(each(&listed(&user, "query=game7").await, "id")[0], ids[7]);
     user.put(&one, json!({"text": "Plays the oboe", "favorite": true})).await.ok();
     assert_eq!(each(&listed(&user, "query=oboes").await, "id"), json!([ids[7]]));
     assert_eq!(listed(&user, "sort=value").await[0]["id"], ids[7]);

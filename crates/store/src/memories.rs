@@ -69,7 +69,7 @@ impl Store {
             self.table.query::<Row>(query).try_take_while(|row| ready(Ok(row.recent > since)));
         let mut facts = held.facts.clone();
         while let Some(Row { memory, vector, .. }) = rows.try_next().await? {
-            facts.insert(memory.id.clone(), Arc::new(Fact { memory, vector }));
+            facts.insert(memory.id.clone(), Arc::new(Fact::new(memory, vector)));
         }
         facts.retain(|_, fact| fact.memory.deleted_at.is_none_or(|at| at + UNDO > self.now()));
         // An item that changed during the query may have jumped past it, and is read the next time.
@@ -98,7 +98,7 @@ impl Store {
                 .transpose()?;
             let mut writes =
                 Vec::from_iter(mark.map(|mark| mark.expiring(self.now() + UNDO).if_absent()));
-            for Fact { memory, vector } in changed.iter().map(|id| &*facts[id]) {
+            for Fact { memory, vector, .. } in changed.iter().map(|id| &*facts[id]) {
                 let row = Row {
                     memory: memory.clone(),
                     vector: vector.clone(),

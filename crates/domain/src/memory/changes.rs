@@ -111,7 +111,7 @@ impl Changes {
             replaced_by: None,
             deleted_at: None,
         };
-        self.facts.insert(id.to_owned(), Arc::new(Fact { memory, vector: None }));
+        self.facts.insert(id.to_owned(), Arc::new(Fact::new(memory, None)));
         self.change(id, |_| {})
     }
 
@@ -137,11 +137,11 @@ impl Changes {
             .filter(|fact| fact.memory.deleted_at.is_none())
             .ok_or_else(|| Problem::not_found("memory"))?;
         let (text, now) = (change.text.as_deref().map(checked).transpose()?, self.now);
-        self.change(id, |Fact { memory, vector }| {
+        self.change(id, |Fact { memory, vector, words }| {
             memory.favorite = change.favorite.unwrap_or(memory.favorite);
             if let Some(text) = text.filter(|text| *text != memory.text) {
                 (memory.text, memory.source, memory.confidence) = (text, MemorySource::Manual, 1.0);
-                (memory.updated_at, *vector) = (now, None);
+                (memory.updated_at, *vector, *words) = (now, None, Arc::default());
             }
         })
     }
@@ -225,7 +225,7 @@ impl Changes {
     }
 
     fn retire(&mut self, id: &str, by: &str) -> Result<Memory, Problem> {
-        self.change(id, |Fact { memory, vector }| {
+        self.change(id, |Fact { memory, vector, .. }| {
             (memory.status, memory.replaced_by, *vector) =
                 (MemoryStatus::Replaced, Some(by.to_owned()), None);
         })

@@ -4,12 +4,15 @@ mod changes;
 mod recall;
 mod said;
 
+use std::sync::{Arc, OnceLock};
+
 use consort_protocol::{Memory, MemorySource, MemoryStatus, Millis};
 use serde::{Deserialize, Serialize};
 
 pub use self::changes::{Changes, Origin};
 pub use self::recall::{RECALLED, Sense, matching, most_valuable, recall};
 pub use self::said::{Action, Finding, findings, remember_command};
+use crate::rank::KeywordIndex;
 use crate::time::DAY;
 
 const STALE_AFTER: Millis = 120 * DAY;
@@ -17,10 +20,12 @@ const STALE_AFTER: Millis = 120 * DAY;
 pub const UNDO: Millis = 30 * DAY;
 
 /// A memory as it is stored. Its own `status` is only ever active or replaced: see [`Fact::status`].
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub struct Fact {
     pub memory: Memory,
     pub vector: Option<Vector>,
+    /// Kept from turn to turn, since stemming is most of the work of a recall.
+    words: Arc<OnceLock<KeywordIndex>>,
 }
 
 /// A unit vector at a byte to a dimension, which is ample for ranking a few hundred.
@@ -53,6 +58,14 @@ impl Vector {
 }
 
 impl Fact {
+    pub fn new(memory: Memory, vector: Option<Vector>) -> Self {
+        Self { memory, vector, words: Arc::default() }
+    }
+
+    fn words(&self) -> &KeywordIndex {
+        self.words.get_or_init(|| KeywordIndex::build([&self.memory.text]))
+    }
+
     /// It counts against the cap, and can be recalled.
     pub fn is_live(&self) -> bool {
         self.memory.deleted_at.is_none() && self.memory.status != MemoryStatus::Replaced

@@ -3,7 +3,7 @@
 use consort_protocol::Millis;
 
 use super::{Fact, Vector};
-use crate::rank::{self, CANDIDATES, KeywordIndex};
+use crate::rank::{self, CANDIDATES};
 
 /// The most that go in a prompt.
 pub const RECALLED: usize = 8;
@@ -24,10 +24,10 @@ pub fn matching<'a>(
     sense: Option<&Sense>,
     now: Millis,
 ) -> Vec<&'a Fact> {
-    let index = KeywordIndex::build(facts.iter().map(|fact| &fact.memory.text));
-    let by_words: Vec<_> = rank::by_keyword(&[&index], text, facts.len())
+    let indexes: Vec<_> = facts.iter().map(|fact| fact.words()).collect();
+    let by_words: Vec<_> = rank::by_keyword(&indexes, text, facts.len())
         .into_iter()
-        .map(|((_, at), score)| (at, score))
+        .map(|((at, _), score)| (at, score))
         .collect();
     let cosine = |at: usize| {
         let (own, asked) = (facts[at].vector.as_ref()?, &sense?.vector);
