@@ -15,7 +15,11 @@ test("instructions reach the model, and usage counts against the budget", async 
   expect((await model.answer("Far.")).prompt).toContain("Use metric units.");
   await expect(app.conversations).toHaveText([model.title]);
   await app.go("Usage");
-  await expect(page.getByText("300 of 100,000 tokens")).toBeVisible();
+  // The answer, the title and the search for facts, which ends with no sign on the page.
+  await expect(async () => {
+    await page.reload();
+    await expect(page.getByText("450 of 100,000 tokens")).toBeVisible({ timeout: 1_000 });
+  }).toPass();
 });
 
 test("a guest who signs out stays out, and leaves no draft", async ({ app, page }) => {

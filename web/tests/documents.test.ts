@@ -60,11 +60,11 @@ test("the library shows what is ready and why a file failed, and is searched", a
 }) => {
   const row = (name: string) => page.getByRole("listitem").filter({ hasText: name });
   await app.open("/documents");
-  await app.pick("Add documents", HANDBOOK, file("large.bin", Buffer.alloc(4_500_000)));
+  await app.pick("Add documents", HANDBOOK, file("large.bin", Buffer.alloc(4_500_000, "\0\x01")));
   await hand(page.locator("main"), "drop", "notes.txt");
   await expect(row("handbook.md")).toContainText("Ready");
   await expect(row("notes.txt")).toContainText("Ready");
-  await expect(row("large.bin")).toContainText(/Failed.*4\.5 MB.*not text/);
+  await expect(row("large.bin")).toContainText(/Failed.*4\.5 MB.*binary/);
 
   const saving = page.waitForEvent("download");
   await app.button("Download: notes.txt").click();

@@ -50,3 +50,18 @@ test.describe("with a fallback model", () => {
     await expect(page.locator(".step-error")).toContainText("401");
   });
 });
+
+test("deep research is chosen as a mode, and ends in a cited report", async ({
+  app,
+  model,
+  page,
+}) => {
+  await app.open();
+  await page.getByRole("combobox", { name: "Mode", exact: true }).selectOption("deep");
+  await app.ask("Tides");
+  await model.answer("tides moon");
+  await model.answer("DONE");
+  expect((await model.answer("They follow the Moon [1].")).prompt).toContain(model.page.extract);
+  await expect(page.getByText("They follow the Moon")).toBeVisible();
+  await expect(page.locator("main")).toContainText(/Tide(?!s)/);
+});

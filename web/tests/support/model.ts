@@ -69,7 +69,7 @@ export class Model {
     this.server.close().closeAllConnections();
   }
 
-  /** The next call that a turn makes. Titles are answered without the test. */
+  /** The next call that a turn makes. Titles and memory are answered without the test. */
   async next(): Promise<Call> {
     return this.waiting.shift() ?? once(this.arrivals, "call").then(() => this.next());
   }
@@ -87,6 +87,7 @@ export class Model {
     }
     const call = new Call((await json(request)) as Completion, response);
     if (call.prompt.includes("Write a title")) return call.say(this.title).end();
+    if (call.prompt.includes("notes about its user")) return call.say("[]").end();
     this.waiting.push(call);
     this.arrivals.emit("call");
   }
