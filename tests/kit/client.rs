@@ -133,6 +133,11 @@ impl User {
         self.conversation().await.ask(question).await
     }
 
+    /// Sends a `chat` frame in a new conversation.
+    pub async fn chat(&self, fields: Value) -> Turn {
+        self.conversation().await.open().await.chat(fields).await
+    }
+
     pub async fn send_file(
         &self,
         path: &str,

@@ -194,15 +194,7 @@ async fn at_the_step_limit_it_says_where_it_got_to() {
                 .call("think", json!({"thought": "More."})),
         }
     });
-    let turn = world
-        .user()
-        .await
-        .conversation()
-        .await
-        .open()
-        .await
-        .chat(json!({"text": "Go on for ever", "mode": "agent"}))
-        .await;
+    let turn = world.user().await.chat(json!({"text": "Go on for ever", "mode": "agent"})).await;
     assert_eq!(
         (turn.all("tool_result").as_array().unwrap().len(), text(&turn.answer()["status"])),
         (25, "partial")

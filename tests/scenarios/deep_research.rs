@@ -96,8 +96,7 @@ async fn it_stops_early_with_no_gaps_and_searches_the_users_documents_too() {
     world.doubles.script(Who::Reflect, [say("DONE")]);
     let user = world.user().await;
     user.upload("survey.txt", "Our kelp bed doubled.").await;
-    let turn =
-        user.conversation().await.open().await.chat(json!({"text": "Kelp", "mode": "deep"})).await;
+    let turn = user.chat(json!({"text": "Kelp", "mode": "deep"})).await;
     assert_eq!(steps(&turn), "plan plan search reflect write done");
     assert_eq!(each(&turn.answer()["sources"], "title"), json!(["Kelp", "survey.txt"]));
 }
@@ -107,15 +106,7 @@ async fn when_every_search_is_empty_it_says_so_and_cites_nothing() {
     let world = World::start().await;
     world.doubles.script(Who::DeepPlan, [say("one\ntwo")]);
     world.doubles.script(Who::Reflect, [say("ONE")]);
-    let turn = world
-        .user()
-        .await
-        .conversation()
-        .await
-        .open()
-        .await
-        .chat(json!({"text": "Kelp", "mode": "deep"}))
-        .await;
+    let turn = world.user().await.chat(json!({"text": "Kelp", "mode": "deep"})).await;
     assert!(text(&turn.answer()["content"]).starts_with("Every search came back empty"));
     assert_eq!(
         (&turn.answer()["sources"], world.doubles.callers()),
@@ -128,15 +119,7 @@ async fn with_the_budget_low_it_writes_up_what_it_has() {
     let world = World::start().await;
     three_rounds(&world);
     world.configure(json!({"limits": {"userDailyTokens": 8_000}})).await;
-    let turn = world
-        .user()
-        .await
-        .conversation()
-        .await
-        .open()
-        .await
-        .chat(json!({"text": "Kelp", "mode": "deep"}))
-        .await;
+    let turn = world.user().await.chat(json!({"text": "Kelp", "mode": "deep"})).await;
     assert_eq!(
         (world.doubles.callers(), turn.answer()["sources"].as_array().unwrap().len()),
         (vec![Who::DeepPlan, Who::Report], 4)

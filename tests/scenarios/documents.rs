@@ -118,13 +118,7 @@ async fn document_ids_narrow_a_question() {
             [delegate(json!([{"id": "a", "agent": "rag", "input": "fee"}]))],
         );
         world.doubles.script(Who::Rag, [say("Ten [1].")]);
-        user.conversation()
-            .await
-            .open()
-            .await
-            .chat(json!({"text": "The fee?", "documentIds": [chosen["id"]]}))
-            .await
-            .answer();
+        user.chat(json!({"text": "The fee?", "documentIds": [chosen["id"]]})).await.answer();
         assert_has(&world.doubles.calls(Who::Rag)[0].prompt.text(), "The fee is ten.");
         assert_lacks(&world.doubles.calls(Who::Rag)[0].prompt.text(), "twenty");
     })

@@ -163,15 +163,7 @@ async fn a_plan_that_stays_invalid_gives_way_to_a_direct_answer() {
 async fn agent_mode_goes_straight_to_the_code_agent() {
     let world = World::start().await;
     world.doubles.script(Who::Code, [say("Done.")]);
-    let turn = world
-        .user()
-        .await
-        .conversation()
-        .await
-        .open()
-        .await
-        .chat(json!({"text": "Review this", "mode": "agent"}))
-        .await;
+    let turn = world.user().await.chat(json!({"text": "Review this", "mode": "agent"})).await;
     assert_eq!(
         (text(&turn.answer()["content"]), world.doubles.callers()),
         ("Done.", vec![Who::Code])
