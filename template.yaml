@@ -17,9 +17,14 @@ Parameters:
     AllowedValues: [small, medium, large]
   Access:
     Type: String
-    Description: Who gets in. invite needs a key from an admin; guest admits anyone with the URL.
+    Description: Who gets in. invite needs an admin's invite. signup and guest admit anyone with the URL.
     Default: invite
-    AllowedValues: [invite, guest]
+    AllowedValues: [invite, signup, guest]
+  AlarmEmail:
+    Type: String
+    Description: Where alarms are sent, once you confirm the first message.
+    Default: ""
+    AllowedPattern: (\S+@\S+)?
   Model:
     Type: String
     Description: PROVIDER[:MODEL], where PROVIDER is bedrock, anthropic, openai or openrouter.
@@ -88,6 +93,49 @@ Parameters:
     Default: none
     NoEcho: true
     AllowedPattern: '[^"\\\s]+'
+  OidcIssuer:
+    Type: String
+    Description: For single sign-on, the OpenID Connect provider's issuer.
+    Default: ""
+    AllowedPattern: (https://.+|http://127\.0\.0\.1:.+)?
+  OidcClientId:
+    Type: String
+    Description: Consort's client id there. Its redirect address is Url with /api/sso/callback.
+    Default: ""
+  OidcClientSecret:
+    Type: String
+    Description: Its client secret, if it has one.
+    Default: none
+    NoEcho: true
+  OidcDomains:
+    Type: String
+    Description: Email domains whose people sign on with no invite, comma-separated. Nobody else may.
+    Default: ""
+  DomainName:
+    Type: String
+    Description: A name of your own for the site. Point it at the output CloudFrontName.
+    Default: ""
+    AllowedPattern: '[a-z0-9.-]*'
+  CertificateArn:
+    Type: String
+    Description: An ACM certificate for that name, which must be in us-east-1.
+    Default: ""
+    AllowedPattern: (arn:[a-z-]+:acm:us-east-1:[0-9]{12}:certificate/.+)?
+  LogDays:
+    Type: Number
+    Description: How long logs are kept.
+    Default: 30
+    AllowedValues: [7, 14, 30, 90, 180, 365]
+  OnDelete:
+    Type: String
+    Description: What deleting the stack does to the data. erase cannot be undone.
+    Default: keep
+    AllowedValues: [keep, erase]
+  RestoredTable:
+    Type: String
+    Description: The name of a restored or kept table, to use in place of the stack's own.
+    Default: ""
+    AllowedPattern: '[\w.-]*'
   SearchEndpoint:
     Type: String
     Description: The URL of an existing OpenSearch domain or NextGen collection. Empty makes a collection.
@@ -110,6 +158,16 @@ Rules:
     Assertions:
       - Assert: !Not [!Equals [!Ref SearchArn, ""]]
         AssertDescription: SearchEndpoint needs SearchArn.
+  DomainHasItsCertificate:
+    RuleCondition: !Not [!Equals [!Ref DomainName, ""]]
+    Assertions:
+      - Assert: !Not [!Equals [!Ref CertificateArn, ""]]
+        AssertDescription: DomainName needs CertificateArn.
+  IssuerHasItsClient:
+    RuleCondition: !Not [!Equals [!Ref OidcIssuer, ""]]
+    Assertions:
+      - Assert: !Not [!Equals [!Ref OidcClientId, ""]]
+        AssertDescription: OidcIssuer needs OidcClientId.
 
 Mappings:
   # Runs and Ingests are limits on admission. The next three cap a queue's consumers, at 2 or more:
@@ -123,6 +181,12 @@ Mappings:
 Conditions:
   OnAws: !Equals [!Ref EmulatorHost, ""]
   OwnsSearch: !Equals [!Ref SearchEndpoint, ""]
+  OwnsTable: !Equals [!Ref RestoredTable, ""]
+  ErasesData: !Equals [!Ref OnDelete, erase]
+  HasAlarmEmail: !Not [!Equals [!Ref AlarmEmail, ""]]
+  HasDomain: !Not [!Equals [!Ref DomainName, ""]]
+  HasSso: !Not [!Equals [!Ref OidcIssuer, ""]]
+  HasOidcSecret: !Not [!Equals [!Ref OidcClientSecret, none]]
   HasAnthropicKey: !Not [!Equals [!Ref AnthropicApiKey, none]]
   HasOpenAiKey: !Not [!Equals [!Ref OpenAiApiKey, none]]
   HasOpenRouterKey: !Not [!Equals [!Ref OpenRouterApiKey, none]]
@@ -141,26 +205,21 @@ Globals:
     Architectures: [x86_64]
     MemorySize: 1024
     LoggingConfig: {LogGroup: !Ref Logs}
+    Tracing: Active
+    # A function's variables may come to 4 KB, so what only a few need is not here.
     Environment:
       Variables:
         AWS_LAMBDA_HTTP_IGNORE_STAGE_IN_PATH: "true"
-        CONSORT_TABLE: !Ref Table
+        CONSORT_METRICS: &metrics !Sub Consort/${AWS::StackName}
+        CONSORT_TABLE: &table-name !If [OwnsTable, !Ref Table, !Ref RestoredTable]
         CONSORT_BUCKET: !Ref FilesBucket
         CONSORT_QUEUE_ORCHESTRATOR: !Ref OrchestratorQueue
-        CONSORT_QUEUE_ORCHESTRATOR_DLQ: !Ref OrchestratorDlq
         CONSORT_QUEUE_RESEARCH: !Ref ResearchQueue
-        CONSORT_QUEUE_RESEARCH_DLQ: !Ref ResearchDlq
         CONSORT_QUEUE_RAG: !Ref RagQueue
-        CONSORT_QUEUE_RAG_DLQ: !Ref RagDlq
         CONSORT_QUEUE_CODE: !Ref CodeQueue
-        CONSORT_QUEUE_CODE_DLQ: !Ref CodeDlq
         CONSORT_QUEUE_SUMMARIZER: !Ref SummarizerQueue
-        CONSORT_QUEUE_SUMMARIZER_DLQ: !Ref SummarizerDlq
         CONSORT_QUEUE_BACKGROUND: !Ref BackgroundQueue
-        CONSORT_QUEUE_BACKGROUND_DLQ: !Ref BackgroundDlq
         CONSORT_QUEUE_WATCHDOG: !Ref WatchdogQueue
-        CONSORT_QUEUE_WATCHDOG_DLQ: !Ref WatchdogDlq
-        CONSORT_QUEUE_GREETING: !Ref GreetingQueue
         CONSORT_SOCKET_ENDPOINT: !If
           - OnAws
           - !Sub https://${SocketApi}.execute-api.${AWS::Region}.${AWS::URLSuffix}/live
@@ -176,7 +235,6 @@ Globals:
         CONSORT_SEARCH_PREFIX: !Ref AWS::StackName
         CONSORT_MAX_RUNS: !FindInMap [Sizes, !Ref Capacity, Runs]
         CONSORT_MAX_INGESTS: !FindInMap [Sizes, !Ref Capacity, Ingests]
-        CONSORT_ADMIN_SECRET: !GetAtt AdminSecret.Id
         CONSORT_PROVIDER_SECRET: !If [HasProviderKeys, !GetAtt ProviderSecret.Id, ""]
         CONSORT_ACCESS: !Ref Access
         CONSORT_ALLOWED_ORIGINS: !Ref AllowedOrigins
@@ -225,9 +283,19 @@ Resources:
         BlockPublicPolicy: true
         IgnorePublicAcls: true
         RestrictPublicBuckets: true
+      # What is deleted can be brought back for as long as the table can.
+      VersioningConfiguration: {Status: Enabled}
       LifecycleConfiguration:
         Rules:
-          - {Id: scratch, Status: Enabled, Prefix: scratch/, ExpirationInDays: 1}
+          - Id: scratch
+            Status: Enabled
+            Prefix: scratch/
+            ExpirationInDays: 1
+            NoncurrentVersionExpiration: {NoncurrentDays: 1}
+          - Id: deleted
+            Status: Enabled
+            NoncurrentVersionExpiration: {NoncurrentDays: 35}
+            ExpiredObjectDeleteMarker: true
       CorsConfiguration:
         CorsRules:
           # The signature is what admits a request. Naming the site's origin would be a cycle.
@@ -240,6 +308,8 @@ Resources:
     Type: AWS::S3::BucketPolicy
     # The emulator speaks plain HTTP.
     Condition: OnAws
+    # So that it is removed before Provision can erase the bucket.
+    DependsOn: Provision
     Properties:
       Bucket: !Ref FilesBucket
       PolicyDocument:
@@ -257,6 +327,28 @@ Resources:
     Properties:
       Description: Consort's admin token
       GenerateSecretString: {PasswordLength: 48, ExcludePunctuation: true}
+
+  # No stored password can be checked without it, so it stays with the table.
+  PepperSecret:
+    Type: AWS::SecretsManager::Secret
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      Description: Mixed into Consort's password hashes. Changing it voids every password
+      GenerateSecretString: {PasswordLength: 48, ExcludePunctuation: true}
+
+  EdgeSecret:
+    Type: AWS::SecretsManager::Secret
+    Properties:
+      Description: Shows Consort's API that a request came through CloudFront
+      GenerateSecretString: {PasswordLength: 48, ExcludePunctuation: true}
+
+  OidcSecret:
+    Type: AWS::SecretsManager::Secret
+    Condition: HasOidcSecret
+    Properties:
+      Description: Consort's client secret for single sign-on
+      SecretString: !Ref OidcClientSecret
 
   ProviderSecret:
     Type: AWS::SecretsManager::Secret
@@ -279,7 +371,7 @@ Resources:
   # One group for all the functions, so that one query follows a request through them.
   Logs:
     Type: AWS::Logs::LogGroup
-    Properties: {RetentionInDays: 30}
+    Properties: {RetentionInDays: !Ref LogDays}
 
   # -------------------- Search
 
@@ -435,6 +527,11 @@ Resources:
           - Effect: Allow
             Action: &log [logs:CreateLogStream, logs:PutLogEvents]
             Resource: !GetAtt Logs.Arn
+          # X-Ray has no resources to name.
+          - &trace
+            Effect: Allow
+            Action: [xray:PutTraceSegments, xray:PutTelemetryRecords]
+            Resource: "*"
           - Effect: Allow
             Action: &items
               - dynamodb:GetItem
@@ -446,8 +543,12 @@ Resources:
               - dynamodb:BatchWriteItem
               - dynamodb:ConditionCheckItem
             Resource: &table
-              - !GetAtt Table.Arn
-              - !Sub ${Table.Arn}/index/recent
+              - &table-arn !Sub
+                - arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${Name}
+                - Name: *table-name
+              - !Sub
+                - arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${Name}/index/recent
+                - Name: *table-name
           - Effect: Allow
             Action: [s3:GetObject, s3:PutObject]
             Resource: !Sub ${FilesBucket.Arn}/owners/*
@@ -564,10 +665,17 @@ Resources:
     Properties:
       Role: !GetAtt ApiRole.Arn
       Timeout: 29
-      Environment: &machines
+      Environment: &front
         Variables:
           CONSORT_INGEST_MACHINE: !Ref IngestMachine
           CONSORT_RESEARCH_MACHINE: !Ref ResearchMachine
+          CONSORT_ADMIN_SECRET: !GetAtt AdminSecret.Id
+          CONSORT_EDGE_SECRET: !GetAtt EdgeSecret.Id
+          CONSORT_PEPPER_SECRET: !GetAtt PepperSecret.Id
+          CONSORT_OIDC_SECRET: !If [HasOidcSecret, !GetAtt OidcSecret.Id, ""]
+          CONSORT_OIDC_ISSUER: !Ref OidcIssuer
+          CONSORT_OIDC_CLIENT_ID: !If [HasSso, !Ref OidcClientId, ""]
+          CONSORT_OIDC_DOMAINS: !Ref OidcDomains
   ApiRole:
     Type: AWS::IAM::Role
     Properties:
@@ -583,7 +691,11 @@ Resources:
             Statement:
               - Effect: Allow
                 Action: secretsmanager:GetSecretValue
-                Resource: !GetAtt AdminSecret.Id
+                Resource:
+                  - !GetAtt AdminSecret.Id
+                  - !GetAtt EdgeSecret.Id
+                  - !GetAtt PepperSecret.Id
+                  - !If [HasOidcSecret, !GetAtt OidcSecret.Id, !Ref AWS::NoValue]
               - Effect: Allow
                 Action: states:StartExecution
                 Resource: !Ref IngestMachine
@@ -602,7 +714,7 @@ Resources:
     Properties:
       Role: !GetAtt StreamRole.Arn
       Timeout: 900
-      Environment: *machines
+      Environment: *front
   StreamRole:
     Type: AWS::IAM::Role
     Properties:
@@ -620,7 +732,7 @@ Resources:
             Statement:
               - Effect: Allow
                 Action: secretsmanager:GetSecretValue
-                Resource: !GetAtt AdminSecret.Id
+                Resource: [!GetAtt AdminSecret.Id, !GetAtt EdgeSecret.Id]
               - Effect: Allow
                 Action: states:StartExecution
                 Resource: !Ref IngestMachine
@@ -635,7 +747,12 @@ Resources:
       Role: !GetAtt SocketRole.Arn
       Timeout: 29
       MemorySize: 512
-      Environment: {Variables: {CONSORT_RESEARCH_MACHINE: !Ref ResearchMachine}}
+      Environment:
+        Variables:
+          CONSORT_RESEARCH_MACHINE: !Ref ResearchMachine
+          CONSORT_QUEUE_GREETING: !Ref GreetingQueue
+          CONSORT_ADMIN_SECRET: !GetAtt AdminSecret.Id
+          CONSORT_EDGE_SECRET: !GetAtt EdgeSecret.Id
       Events:
         Greetings:
           Type: SQS
@@ -657,7 +774,7 @@ Resources:
               # An admin who signed in with the admin token opens sockets with it too.
               - Effect: Allow
                 Action: secretsmanager:GetSecretValue
-                Resource: !GetAtt AdminSecret.Id
+                Resource: [!GetAtt AdminSecret.Id, !GetAtt EdgeSecret.Id]
               - Effect: Allow
                 Action: sqs:SendMessage
                 Resource: !GetAtt GreetingQueue.Arn
@@ -675,7 +792,10 @@ Resources:
     Properties:
       Role: !GetAtt OrchestratorRole.Arn
       Timeout: 630
-      Environment: {Variables: {CONSORT_RESEARCH_MACHINE: !Ref ResearchMachine}}
+      Environment:
+        Variables:
+          CONSORT_RESEARCH_MACHINE: !Ref ResearchMachine
+          CONSORT_QUEUE_ORCHESTRATOR_DLQ: !Ref OrchestratorDlq
       Events:
         Jobs:
           Type: SQS
@@ -710,6 +830,7 @@ Resources:
     Properties:
       Role: !GetAtt ResearchRole.Arn
       Timeout: 630
+      Environment: {Variables: {CONSORT_QUEUE_RESEARCH_DLQ: !Ref ResearchDlq}}
       Events:
         Jobs:
           Type: SQS
@@ -741,7 +862,10 @@ Resources:
     Properties:
       Role: !GetAtt RagRole.Arn
       Timeout: 630
-      Environment: {Variables: {CONSORT_INGEST_MACHINE: !Ref IngestMachine}}
+      Environment:
+        Variables:
+          CONSORT_INGEST_MACHINE: !Ref IngestMachine
+          CONSORT_QUEUE_RAG_DLQ: !Ref RagDlq
       Events:
         Jobs:
           Type: SQS
@@ -781,6 +905,7 @@ Resources:
     Properties:
       Role: !GetAtt CodeRole.Arn
       Timeout: 630
+      Environment: {Variables: {CONSORT_QUEUE_CODE_DLQ: !Ref CodeDlq}}
       MemorySize: 2048
       Events:
         Jobs:
@@ -813,6 +938,7 @@ Resources:
     Properties:
       Role: !GetAtt SummarizerRole.Arn
       Timeout: 630
+      Environment: {Variables: {CONSORT_QUEUE_SUMMARIZER_DLQ: !Ref SummarizerDlq}}
       Events:
         Jobs:
           Type: SQS
@@ -858,7 +984,8 @@ Resources:
     Type: AWS::IAM::Role
     Properties:
       AssumeRolePolicyDocument: *lambda-trust
-      ManagedPolicyArns: [!Ref UseData, !Ref CallModels, !Ref WriteSearch]
+      # Erasing an account stops its runs, which tells their sockets.
+      ManagedPolicyArns: [!Ref UseData, !Ref CallModels, !Ref WriteSearch, !Ref PushEvents]
       Policies:
         - PolicyName: own
           PolicyDocument:
@@ -869,13 +996,15 @@ Resources:
                 Resource: !GetAtt BackgroundQueue.Arn
               - Effect: Allow
                 Action: sqs:SendMessage
-                Resource: !GetAtt WatchdogQueue.Arn
+                Resource: [!GetAtt WatchdogQueue.Arn, !GetAtt BackgroundQueue.Arn]
               - Effect: Allow
                 Action: states:StartExecution
                 Resource: !Ref IngestMachine
               - Effect: Allow
                 Action: s3:DeleteObject
-                Resource: !Sub ${FilesBucket.Arn}/owners/*
+                Resource:
+                  - !Sub ${FilesBucket.Arn}/owners/*
+                  - !Sub ${FilesBucket.Arn}/scratch/*
 
   RecoveryFunction:
     Type: AWS::Serverless::Function
@@ -884,7 +1013,16 @@ Resources:
       Role: !GetAtt RecoveryRole.Arn
       Timeout: 30
       MemorySize: 512
-      Environment: *machines
+      Environment:
+        Variables:
+          CONSORT_INGEST_MACHINE: !Ref IngestMachine
+          CONSORT_RESEARCH_MACHINE: !Ref ResearchMachine
+          CONSORT_QUEUE_ORCHESTRATOR_DLQ: !Ref OrchestratorDlq
+          CONSORT_QUEUE_RESEARCH_DLQ: !Ref ResearchDlq
+          CONSORT_QUEUE_RAG_DLQ: !Ref RagDlq
+          CONSORT_QUEUE_CODE_DLQ: !Ref CodeDlq
+          CONSORT_QUEUE_SUMMARIZER_DLQ: !Ref SummarizerDlq
+          CONSORT_QUEUE_BACKGROUND_DLQ: !Ref BackgroundDlq
       Events:
         Watchdog:
           Type: SQS
@@ -967,6 +1105,7 @@ Resources:
                 Action: sqs:SendMessage
                 Resource:
                   - !GetAtt OrchestratorQueue.Arn
+                  - !GetAtt WatchdogQueue.Arn
                   - !GetAtt OrchestratorDlq.Arn
                   - !GetAtt ResearchDlq.Arn
                   - !GetAtt RagDlq.Arn
@@ -1010,7 +1149,10 @@ Resources:
     Properties:
       Role: !GetAtt DeepResearchRole.Arn
       Timeout: 900
-      Environment: {Variables: {CONSORT_INGEST_MACHINE: !Ref IngestMachine}}
+      Environment:
+        Variables:
+          CONSORT_INGEST_MACHINE: !Ref IngestMachine
+          CONSORT_QUEUE_RESEARCH_DLQ: !Ref ResearchDlq
   DeepResearchRole:
     Type: AWS::IAM::Role
     Properties:
@@ -1059,7 +1201,25 @@ Resources:
                 Resource: *table
               - Effect: Allow
                 Action: dynamodb:Scan
-                Resource: !GetAtt Table.Arn
+                Resource: *table-arn
+              - *trace
+              - !If
+                - ErasesData
+                - Effect: Allow
+                  Action:
+                    - dynamodb:UpdateContinuousBackups
+                    - dynamodb:DeleteTable
+                    - s3:ListBucketVersions
+                    - s3:DeleteObject
+                    - s3:DeleteObjectVersion
+                    - s3:DeleteBucket
+                    - secretsmanager:DeleteSecret
+                  Resource:
+                    - !GetAtt Table.Arn
+                    - !GetAtt FilesBucket.Arn
+                    - !Sub ${FilesBucket.Arn}/*
+                    - !GetAtt PepperSecret.Id
+                - !Ref AWS::NoValue
               - Effect: Allow
                 Action: s3:ListBucket
                 Resource: !GetAtt SiteBucket.Arn
@@ -1075,10 +1235,26 @@ Resources:
       Type: STANDARD
       DefinitionUri: infra/ingest.asl.json
       DefinitionSubstitutions: {IngestFunction: !GetAtt IngestFunction.Arn}
+      Tracing: {Enabled: true}
+      Role: !GetAtt IngestMachineRole.Arn
+  IngestMachineRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument: &states-trust
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Action: "sts:AssumeRole", Principal: {Service: states.amazonaws.com}}
       Policies:
-        - Version: "2012-10-17"
-          Statement:
-            - {Effect: Allow, Action: "lambda:InvokeFunction", Resource: !GetAtt IngestFunction.Arn}
+        - PolicyName: own
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - {Effect: Allow, Action: "lambda:InvokeFunction", Resource: !GetAtt IngestFunction.Arn}
+              - *trace
+              - &sample
+                Effect: Allow
+                Action: [xray:GetSamplingRules, xray:GetSamplingTargets]
+                Resource: "*"
 
   ResearchMachine:
     Type: AWS::Serverless::StateMachine
@@ -1088,14 +1264,23 @@ Resources:
       DefinitionSubstitutions:
         ResearchFunction: !GetAtt DeepResearchFunction.Arn
         Searches: !FindInMap [Sizes, !Ref Capacity, Searches]
+      Tracing: {Enabled: true}
+      Role: !GetAtt ResearchMachineRole.Arn
+  ResearchMachineRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument: *states-trust
       Policies:
-        - Version: "2012-10-17"
-          Statement:
-            - Effect: Allow
-              Action: lambda:InvokeFunction
-              Resource: !GetAtt DeepResearchFunction.Arn
+        - PolicyName: own
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - {Effect: Allow, Action: "lambda:InvokeFunction", Resource: !GetAtt DeepResearchFunction.Arn}
+              - *trace
+              - *sample
 
-  # Applies migrations, creates the indexes and uploads the site. On Delete it empties SiteBucket.
+  # Applies migrations, creates the indexes and uploads the site. On Delete it empties SiteBucket,
+  # and erases what Erase names.
   Provision:
     Type: Custom::Provision
     Properties:
@@ -1103,6 +1288,10 @@ Resources:
       ServiceTimeout: 960
       SiteBucket: !Ref SiteBucket
       Version: !Ref ProvisionFunction.Version
+      Erase: !If
+        - ErasesData
+        - {Table: !Ref Table, Bucket: !Ref FilesBucket, Secret: !GetAtt PepperSecret.Id}
+        - !Ref AWS::NoValue
       # Names only, so that a provider with no key fails the deployment.
       KeysGiven:
         - !If [HasAnthropicKey, ANTHROPIC_API_KEY, none]
@@ -1119,6 +1308,7 @@ Resources:
     Properties:
       StageName: live
       OpenApiVersion: 3.0.1
+      TracingEnabled: true
       EndpointConfiguration: {Type: REGIONAL}
       BinaryMediaTypes: ["*/*"]
       DefinitionBody:
@@ -1251,6 +1441,13 @@ Resources:
       Name: !Sub ["consort-${Id}-site", {Id: *unique}]
       AutoPublish: true
       Fn::Transform: {Name: "AWS::Include", Parameters: {Location: infra/cloudfront/site.yaml}}
+  ApiRouter:
+    Type: AWS::CloudFront::Function
+    Metadata: *included
+    Properties:
+      Name: !Sub ["consort-${Id}-api", {Id: *unique}]
+      AutoPublish: true
+      Fn::Transform: {Name: "AWS::Include", Parameters: {Location: infra/cloudfront/api.yaml}}
   SocketRouter:
     Type: AWS::CloudFront::Function
     Metadata: *included
@@ -1259,6 +1456,28 @@ Resources:
       AutoPublish: true
       Fn::Transform: {Name: "AWS::Include", Parameters: {Location: infra/cloudfront/socket.yaml}}
 
+  # The API's responses bring their own. Files go to and from the bucket directly.
+  SiteHeaders:
+    Type: AWS::CloudFront::ResponseHeadersPolicy
+    Properties:
+      ResponseHeadersPolicyConfig:
+        Name: !Sub ["consort-${Id}", {Id: *unique}]
+        SecurityHeadersConfig:
+          ContentSecurityPolicy:
+            Override: true
+            ContentSecurityPolicy: !Sub >-
+              default-src 'self'; img-src 'self' blob: data:; object-src 'none'; base-uri 'none';
+              form-action 'self'; frame-ancestors 'none';
+              connect-src 'self' https://${FilesBucket.RegionalDomainName}
+          ContentTypeOptions: {Override: true}
+          FrameOptions: {Override: true, FrameOption: DENY}
+          ReferrerPolicy: {Override: true, ReferrerPolicy: no-referrer}
+          StrictTransportSecurity: {Override: true, AccessControlMaxAgeSec: 31536000}
+        CustomHeadersConfig:
+          Items:
+            - {Override: true, Header: Cross-Origin-Opener-Policy, Value: same-origin}
+            - {Override: true, Header: Permissions-Policy, Value: "camera=(), geolocation=(), microphone=()"}
+
   Distribution:
     Type: AWS::CloudFront::Distribution
     Properties:
@@ -1266,6 +1485,13 @@ Resources:
         Enabled: true
         Comment: !Ref AWS::StackName
         HttpVersion: http2and3
+        Aliases: !If [HasDomain, [!Ref DomainName], !Ref AWS::NoValue]
+        ViewerCertificate: !If
+          - HasDomain
+          - AcmCertificateArn: !Ref CertificateArn
+            SslSupportMethod: sni-only
+            MinimumProtocolVersion: TLSv1.2_2021
+          - {CloudFrontDefaultCertificate: true}
         Origins:
           - Id: site
             DomainName: !GetAtt SiteBucket.RegionalDomainName
@@ -1274,6 +1500,9 @@ Resources:
           - Id: api
             DomainName: !Sub ${RestApi}.execute-api.${AWS::Region}.${AWS::URLSuffix}
             OriginPath: /live
+            OriginCustomHeaders: &edge
+              - HeaderName: x-consort-edge
+                HeaderValue: !Sub "{{resolve:secretsmanager:${EdgeSecret.Id}}}"
             CustomOriginConfig: &gateway
               OriginProtocolPolicy: https-only
               OriginSSLProtocols: [TLSv1.2]
@@ -1281,13 +1510,14 @@ Resources:
               OriginReadTimeout: 60
           - Id: socket
             DomainName: !Sub ${SocketApi}.execute-api.${AWS::Region}.${AWS::URLSuffix}
+            OriginCustomHeaders: *edge
             CustomOriginConfig: *gateway
         # The ids are those of AWS's managed policies, which the anchors name.
         DefaultCacheBehavior:
           TargetOriginId: site
           ViewerProtocolPolicy: redirect-to-https
           CachePolicyId: &CachingDisabled 4135ea2d-6df8-44a3-9df3-4b5a84be39ad
-          ResponseHeadersPolicyId: &SecurityHeadersPolicy 67f7725c-6f97-4210-82d7-5512b31e9d03
+          ResponseHeadersPolicyId: !Ref SiteHeaders
           FunctionAssociations:
             - {EventType: viewer-request, FunctionARN: !GetAtt SiteRouter.FunctionARN}
         CacheBehaviors:
@@ -1296,13 +1526,15 @@ Resources:
             ViewerProtocolPolicy: redirect-to-https
             Compress: true
             CachePolicyId: &CachingOptimized 658327ea-f89d-4fab-a63d-7e88639e58f6
-            ResponseHeadersPolicyId: *SecurityHeadersPolicy
+            ResponseHeadersPolicyId: !Ref SiteHeaders
           - PathPattern: /api*
             TargetOriginId: api
             ViewerProtocolPolicy: https-only
             AllowedMethods: [GET, HEAD, OPTIONS, PUT, PATCH, POST, DELETE]
             CachePolicyId: *CachingDisabled
             OriginRequestPolicyId: &AllViewerExceptHostHeader b689b0a8-53d0-40ab-baf2-68738e2966ac
+            FunctionAssociations:
+              - {EventType: viewer-request, FunctionARN: !GetAtt ApiRouter.FunctionARN}
           - PathPattern: /agents/*
             TargetOriginId: socket
             ViewerProtocolPolicy: https-only
@@ -1311,21 +1543,151 @@ Resources:
             FunctionAssociations:
               - {EventType: viewer-request, FunctionARN: !GetAtt SocketRouter.FunctionARN}
 
+  # -------------------- Operations. docs/operate.md says what to do about each alarm.
+
+  Dashboard:
+    Type: AWS::CloudWatch::Dashboard
+    Metadata: *included
+    Properties:
+      DashboardName: !Sub ${AWS::StackName}-${AWS::Region}
+      Fn::Transform: {Name: "AWS::Include", Parameters: {Location: infra/dashboard.yaml}}
+
+  Alarms:
+    Type: AWS::SNS::Topic
+  AlarmsByEmail:
+    Type: AWS::SNS::Subscription
+    Condition: HasAlarmEmail
+    Properties: {TopicArn: !Ref Alarms, Protocol: email, Endpoint: !Ref AlarmEmail}
+
+  DailyCostAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: 80% of the day's cost cap has been spent
+      Namespace: *metrics
+      MetricName: DailyCostPercent
+      Statistic: Maximum
+      Period: 3600
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 80
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Alarms]
+  FailedRunsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: Three runs gave no answer within 15 minutes
+      Namespace: *metrics
+      MetricName: Runs
+      Dimensions: [{Name: Outcome, Value: failed}]
+      Statistic: Sum
+      Period: 900
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 3
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Alarms]
+  DeadLettersAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: A job used up its attempts
+      Namespace: *metrics
+      MetricName: DeadLetters
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 1
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Alarms]
+  WatchdogAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: The watchdog gave up on some work
+      Namespace: AWS/SQS
+      MetricName: ApproximateNumberOfMessagesVisible
+      Dimensions: [{Name: QueueName, Value: !GetAtt WatchdogDlq.QueueName}]
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 1
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Alarms]
+  ThrottlesAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: Lambda is refusing to start the orchestrator
+      Namespace: AWS/Lambda
+      MetricName: Throttles
+      Dimensions: [{Name: FunctionName, Value: !Ref OrchestratorFunction}]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 5
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Alarms]
+  ServerErrorsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: The API is failing
+      Namespace: AWS/ApiGateway
+      MetricName: 5XXError
+      Dimensions: [{Name: ApiName, Value: !Ref AWS::StackName}]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 5
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Alarms]
+  IngestAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: A document's workflow failed
+      Namespace: AWS/States
+      MetricName: ExecutionsFailed
+      Dimensions: [{Name: StateMachineArn, Value: !Ref IngestMachine}]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 1
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Alarms]
+  ResearchAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: A deep research workflow failed
+      Namespace: AWS/States
+      MetricName: ExecutionsFailed
+      Dimensions: [{Name: StateMachineArn, Value: !Ref ResearchMachine}]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 1
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Alarms]
+
 Outputs:
   Url:
     Description: Where Consort is
-    Value: !Sub https://${Distribution.DomainName}
+    Value: !If [HasDomain, !Sub "https://${DomainName}", !Sub "https://${Distribution.DomainName}"]
   AdminTokenCommand:
-    Description: Prints the admin token. Paste that on the page to get in.
+    Description: Prints the admin token. Paste that on the page, and make the first invite under Admin.
     Value: !Sub aws secretsmanager get-secret-value --region ${AWS::Region} --secret-id ${AdminSecret} --query SecretString --output text
-  NewKeyCommand:
-    Description: With the admin token in TOKEN, makes a key for another person to paste on the page.
-    Value: !Sub >-
-      curl https://${Distribution.DomainName}/api/admin/keys -H "Authorization: Bearer $TOKEN"
-      -H "Content-Type: application/json" -d '{"name": "Ada"}'
+  CloudFrontName:
+    Description: What DomainName must point at
+    Value: !GetAtt Distribution.DomainName
+  DashboardUrl:
+    Value: !Sub https://console.aws.amazon.com/cloudwatch/home?region=${AWS::Region}#dashboards/dashboard/${Dashboard}
   TableName:
-    Description: Kept when the stack is deleted
-    Value: !Ref Table
+    Description: Kept when the stack is deleted, unless OnDelete is erase
+    Value: *table-name
   FilesBucketName:
-    Description: Kept when the stack is deleted
+    Description: Kept likewise
     Value: !Ref FilesBucket
+  PepperSecretArn:
+    Description: Kept likewise
+    Value: !GetAtt PepperSecret.Id

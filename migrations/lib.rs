@@ -3,6 +3,7 @@
 //! To add one, write `mNNNN_name.rs` and append it to [`ALL`]. Never change one that was released.
 
 mod m0001_search_indexes;
+mod m0002_accounts;
 
 use anyhow::{Result, bail};
 use consort_search::Index;
@@ -10,7 +11,7 @@ use consort_store::{Format, Store};
 use futures::future::BoxFuture;
 
 /// A migration's number is its place here, from 1. The last number is the format version.
-pub const ALL: &[Migration] = &[m0001_search_indexes::step];
+pub const ALL: &[Migration] = &[m0001_search_indexes::step, m0002_accounts::step];
 
 /// Does a bounded piece of work from a cursor, and returns the next cursor until it has finished.
 /// A piece may be run twice.

@@ -1,6 +1,7 @@
 //! The AWS host. Each file in `bin/` is one Lambda function, and `aws/` holds the adapters they share.
 
 pub mod aws;
+mod edge;
 pub mod jobs;
 pub mod provision;
 pub mod socket;
@@ -14,8 +15,11 @@ use aws_config::SdkConfig;
 use aws_config::environment::EnvironmentVariableCredentialsProvider;
 use aws_config::retry::RetryConfig;
 use aws_config::timeout::TimeoutConfig;
+use axum::Router;
+use axum::middleware::map_request_with_state;
 use consort_agents::{Capacity, Consort, variable};
-use consort_api::{Api, Policy};
+use consort_api::{Access, Api, Policy};
+use consort_models::metrics::{self, Metric};
 use consort_models::{ModelSettings, Models};
 use consort_search::Library;
 use consort_store::{Store, Table, system_clock};
@@ -42,6 +46,8 @@ pub struct Host {
 impl Host {
     pub async fn start(keys: Keys) -> Result<Self> {
         consort_agents::logs::init();
+        variable("CONSORT_METRICS").into_iter().for_each(metrics::enable);
+        Metric::ColdStart.emit();
         let config = (aws_config::from_env()
             .credentials_provider(EnvironmentVariableCredentialsProvider::new()))
         .retry_config(RetryConfig::standard().with_initial_backoff(Duration::from_millis(50)))
@@ -51,7 +57,7 @@ impl Host {
         let secrets = Arc::new(Secrets::new(&config));
         let keys: HashMap<String, String> =
             match variable("CONSORT_PROVIDER_SECRET").filter(|_| keys == Keys::Read) {
-                Some(secret) => serde_json::from_str(&secrets.read(&secret).await?)
+                Some(secret) => serde_json::from_str(&secrets.fetch(&secret).await?)
                     .ok()
                     .context("the provider keys are not a JSON object")?,
                 None => HashMap::new(),
@@ -99,14 +105,22 @@ impl Host {
     }
 
     pub fn api(&self) -> Result<Arc<Api>> {
-        let (secrets, secret) = (self.secrets.clone(), required("CONSORT_ADMIN_SECRET")?);
-        let admin_token = Box::new(move || {
-            let (secrets, secret) = (secrets.clone(), secret.clone());
-            Box::pin(async move { secrets.read(&secret).await }) as _
-        });
         let (policy, socket_url) =
-            (Policy::read(&variable, "invite")?, Some(required("CONSORT_SOCKET_URL")?));
-        Ok(Arc::new(Api { app: self.app.clone(), admin_token, policy, socket_url }))
+            (Policy::read(&variable, Access::Invite)?, Some(required("CONSORT_SOCKET_URL")?));
+        Ok(Arc::new(Api {
+            app: self.app.clone(),
+            secrets: self.secrets.clone(),
+            policy,
+            socket_url,
+        }))
+    }
+
+    /// The REST API's routes.
+    pub fn routes(&self) -> Result<Router> {
+        let api = self.api()?;
+        let routes = consort_api::router(api.clone())
+            .layer(map_request_with_state(self.secrets.clone(), edge::with_peer));
+        Ok(consort_api::layered(routes, &api.policy))
     }
 }
 

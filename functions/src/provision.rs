@@ -8,10 +8,11 @@ use consort_migrations::Target;
 use consort_models::ModelSettings;
 use consort_protocol::Problem;
 use futures::FutureExt;
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::Host;
-use crate::aws::Bucket;
+use crate::aws::{Bucket, Data};
 
 /// Time kept back from the function's limit, in which to answer CloudFormation.
 const MARGIN: Duration = Duration::from_secs(30);
@@ -62,7 +63,11 @@ async fn provision(host: &Result<Host>, request: &Value) -> Result<()> {
         .to_owned();
     // A stack whose settings are wrong must still be able to go.
     if request["RequestType"] == "Delete" {
-        return Bucket::new(&aws_config::load_from_env().await, site).empty().await;
+        let config = aws_config::load_from_env().await;
+        if let Some(data) = request["ResourceProperties"].get("Erase") {
+            Data::deserialize(data)?.erase(&config).await?;
+        }
+        return Bucket::new(&config, site).empty().await;
     }
     let host = host.as_ref().map_err(|error| {
         error

@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 use tracing::Instrument;
 
 use crate::aws::Posted;
-use crate::{Host, jobs};
+use crate::{Host, edge, jobs};
 
 /// How long a greeting waits for its connection to open, in tenths of a second.
 const OPENING: u32 = 50;
@@ -33,6 +33,7 @@ pub enum Invocation {
 pub struct Route {
     request_context: RouteContext,
     query_string_parameters: Option<HashMap<String, String>>,
+    headers: Option<HashMap<String, String>>,
     body: Option<String>,
 }
 
@@ -41,6 +42,13 @@ pub struct Route {
 struct RouteContext {
     event_type: String,
     connection_id: String,
+    identity: Option<Identity>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Identity {
+    source_ip: Option<String>,
 }
 
 pub async fn handle(host: &Host, api: &Api, invocation: Invocation) -> Result<Value> {
@@ -63,7 +71,7 @@ pub async fn handle(host: &Host, api: &Api, invocation: Invocation) -> Result<Va
 }
 
 async fn follow(host: &Host, api: &Api, route: &Route, trace_id: &str) -> Result<()> {
-    let (store, RouteContext { event_type, connection_id }) =
+    let (store, RouteContext { event_type, connection_id, identity }) =
         (&host.app.store, &route.request_context);
     if event_type == "CONNECT" {
         let parameter = |name| {
@@ -73,8 +81,24 @@ async fn follow(host: &Host, api: &Api, route: &Route, trace_id: &str) -> Result
                 .and_then(|query| query.get(name))
                 .map(String::as_str)
         };
+        let header = |name: &str| {
+            let mut headers = route.headers.iter().flatten();
+            headers
+                .find(|(sent, _)| sent.eq_ignore_ascii_case(name))
+                .map(|(_, value)| value.as_str())
+        };
+        let peer = edge::peer(
+            &host.secrets,
+            header,
+            identity.as_ref().and_then(|identity| identity.source_ip.as_deref()),
+        )
+        .await?;
         let (caller, chat) = api
-            .accept_socket(parameter("token"), parameter("conversation").unwrap_or_default())
+            .accept_socket(
+                parameter("token"),
+                parameter("conversation").unwrap_or_default(),
+                &peer.address,
+            )
             .await?;
         store
             .add_connection(&Connection {
@@ -92,6 +116,7 @@ async fn follow(host: &Host, api: &Api, route: &Route, trace_id: &str) -> Result
         (None, "DISCONNECT") => Ok(()),
         // Its conversation is gone, or it was taken for closed. The client connects afresh.
         (None, _) => host.sockets.close(connection_id).await,
+        (Some(connection), _) if host.sockets.close_if_signed_out(&connection).await? => Ok(()),
         (Some(connection), _) => {
             let frame = route.body.as_deref().unwrap_or_default().as_bytes();
             send(

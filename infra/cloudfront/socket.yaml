@@ -11,6 +11,7 @@ FunctionCode: |
       return { statusCode: 404, statusDescription: "Not Found" };
     }
     request.uri = "/live";
+    request.headers["x-consort-address"] = { value: event.viewer.ip };
     request.querystring.conversation = { value: match[1] };
     return request;
   }

@@ -1,6 +1,6 @@
 //! A user of the HTTP API.
 
-use std::sync::LazyLock;
+use std::net::{IpAddr, Ipv4Addr};
 
 use reqwest::header::HeaderMap;
 use reqwest::multipart::{Form, Part};
@@ -9,19 +9,21 @@ use reqwest::{Method, RequestBuilder};
 use super::{Events, Socket, Turn, Value, eventually, json, patiently, text};
 
 /// No connection is kept, since each test has a runtime of its own and hosts are killed.
-static HTTP: LazyLock<reqwest::Client> = LazyLock::new(|| {
+fn client(from: Ipv4Addr) -> reqwest::ClientBuilder {
     reqwest::Client::builder()
         .no_proxy()
         .tls_certs_only([])
         .pool_max_idle_per_host(0)
-        .build()
-        .unwrap()
-});
+        .local_address(IpAddr::from(from))
+}
 
 #[derive(Clone)]
 pub struct User {
     pub url: String,
     pub token: String,
+    /// The loopback address that their requests come from.
+    pub address: Ipv4Addr,
+    http: reqwest::Client,
 }
 
 pub struct Response {
@@ -74,11 +76,38 @@ impl Response {
 
 impl User {
     pub fn new(url: &str, token: &str) -> Self {
-        Self { url: url.to_owned(), token: token.to_owned() }
+        Self { token: token.to_owned(), ..Self::from(url, Ipv4Addr::LOCALHOST) }
+    }
+
+    pub fn from(url: &str, address: Ipv4Addr) -> Self {
+        Self {
+            url: url.to_owned(),
+            token: String::new(),
+            address,
+            http: client(address).build().unwrap(),
+        }
+    }
+
+    /// The same client with another token.
+    pub fn holding(&self, token: &Value) -> Self {
+        Self { token: text(token).to_owned(), ..self.clone() }
+    }
+
+    /// Opens a page as a browser would, but follows no redirect.
+    pub async fn visit(&self, path: &str, cookie: &str) -> Response {
+        let browser =
+            client(self.address).redirect(reqwest::redirect::Policy::none()).build().unwrap();
+        Response::of(
+            browser
+                .get(format!("{}{path}", self.url))
+                .header("accept", "text/html")
+                .header("cookie", cookie),
+        )
+        .await
     }
 
     pub fn request(&self, method: Method, path: &str) -> RequestBuilder {
-        let request = HTTP.request(method, format!("{}{path}", self.url));
+        let request = self.http.request(method, format!("{}{path}", self.url));
         if self.token.is_empty() { request } else { request.bearer_auth(&self.token) }
     }
 
@@ -159,7 +188,8 @@ impl User {
             form.text(name.clone(), text(value).to_owned())
         });
         let sent = Response::of(
-            HTTP.post(text(&signed["url"]))
+            self.http
+                .post(text(&signed["url"]))
                 .multipart(form.part("file", Part::bytes(bytes).file_name("file"))),
         )
         .await;

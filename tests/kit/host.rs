@@ -1,7 +1,10 @@
 //! The host under test: a `consort serve` of the test's own, or the stack at `CONSORT_TEST_URL`.
 
+use std::net::Ipv4Addr;
+use std::path::PathBuf;
 use std::process::Stdio;
 
+use consort::local::database::Database;
 use tempfile::TempDir;
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::{Child, Command};
@@ -67,6 +70,7 @@ impl World {
             ("OLLAMA_BASE_URL", at("/ollama/v1")),
             ("ANTHROPIC_BASE_URL", at("/anthropic")),
             ("CONSORT_WEB_SEARCH_URL", at("/search")),
+            ("CONSORT_OIDC_ISSUER", at("/oidc")),
             ("HF_ENDPOINT", at("/hub")),
             ("CONSORT_FETCH_ALLOW", doubles.url.replace("http://", "")),
         ];
@@ -81,6 +85,9 @@ impl World {
             ("CONSORT_MODEL", "bedrock"),
             ("CONSORT_EMBEDDING_MODEL", "bedrock"),
             ("CONSORT_ADMIN_TOKEN", ADMIN_TOKEN),
+            ("CONSORT_OIDC_CLIENT_ID", "consort"),
+            ("CONSORT_OIDC_CLIENT_SECRET", "test-secret"),
+            ("CONSORT_OIDC_DOMAINS", "example.com"),
         ];
         let settings = usual
             .into_iter()
@@ -97,6 +104,44 @@ impl World {
         User::new(&self.url, text(&key["apiKey"]))
     }
 
+    /// Someone with no token, at an address that no other test has used. Only Linux has so many.
+    pub fn stranger(&self) -> User {
+        let own = Ipv4Addr::new(127, fastrand::u8(1..), fastrand::u8(..), fastrand::u8(1..255));
+        User::from(&self.url, if cfg!(target_os = "linux") { own } else { Ipv4Addr::LOCALHOST })
+    }
+
+    pub async fn guest(&self) -> User {
+        let anyone = self.stranger();
+        anyone.holding(&anyone.post("/api/session", json!({})).await.ok()["token"])
+    }
+
+    /// Each item, file and entry of the search index that has any of `words`.
+    pub async fn holding(&self, words: &[&str]) -> Vec<String> {
+        let Some(local) = &self.local else {
+            let found = self
+                .admin
+                .get(&format!("/_control/holding?word={}", words.join("&word=")))
+                .await
+                .ok();
+            return serde_json::from_value(found["places"].clone()).unwrap();
+        };
+        let files = walkdir::WalkDir::new(local.data().join("files")).into_iter().flatten();
+        let files = files.map(|file| {
+            (
+                file.path().display().to_string(),
+                String::from_utf8_lossy(&std::fs::read(file.path()).unwrap_or_default())
+                    .into_owned(),
+            )
+        });
+        let items = local.items().into_iter().map(|item| {
+            (format!("{} {}", text(&item["pk"]["S"]), text(&item["sk"]["S"])), item.to_string())
+        });
+        let places = files.chain(items).filter(|(place, content)| {
+            words.iter().any(|word| place.contains(word) || content.contains(word))
+        });
+        places.map(|(place, _)| place).collect()
+    }
+
     pub async fn configure(&self, patch: Value) {
         self.admin.patch("/api/admin/config", patch).await.ok();
     }
@@ -108,12 +153,17 @@ impl World {
         self.configure(json!({"models": roles.iter().map(|role| (role.to_string(), json!(model))).collect::<Value>()})).await;
     }
 
+    /// Starts a local host that has been stopped.
+    pub async fn restart(&mut self) {
+        self.local.as_mut().unwrap().run(self.url.rsplit(':').next().unwrap()).await;
+    }
+
     /// Kills the process that runs `function`, with no warning. The local host is then started again.
     pub async fn kill(&mut self, function: &str) {
         match &mut self.local {
             Some(local) => {
                 local.stop().await;
-                local.run(self.url.rsplit(':').next().unwrap()).await;
+                self.restart().await;
             }
             None => {
                 let killed =
@@ -145,13 +195,34 @@ impl LocalHost {
     /// The command that serves this host's folder, with nothing from the test's own environment.
     pub fn command(&self, port: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_consort"));
-        command.args(["serve", "--port", port, "--data-dir"]).arg(self.folder.path().join("data"));
+        command.args(["serve", "--port", port, "--data-dir"]).arg(self.data());
         command
             .env_clear()
             .env("HOME", self.folder.path())
             .envs(self.settings.clone())
             .kill_on_drop(true);
         command
+    }
+
+    pub fn data(&self) -> PathBuf {
+        self.folder.path().join("data")
+    }
+
+    /// The whole table, as DynamoDB's JSON.
+    pub fn items(&self) -> Vec<Value> {
+        let (database, mut items) =
+            (Database::open(&self.data().join("table.sqlite")).unwrap(), Vec::new());
+        let mut request = json!({"TableName": "consort"});
+        loop {
+            let page: Value =
+                serde_json::from_slice(&database.answer("Scan", request.to_string().as_bytes()).1)
+                    .unwrap();
+            items.extend(page["Items"].as_array().unwrap().clone());
+            match page.get("LastEvaluatedKey") {
+                Some(last) => request["ExclusiveStartKey"] = last.clone(),
+                None => return items,
+            }
+        }
     }
 
     /// Takes effect when the host is next started.

@@ -1,6 +1,7 @@
 //! What tests are written with: a host, doubles of the services that it calls, and a client.
 
 mod client;
+mod command;
 pub mod doubles;
 mod files;
 mod host;
@@ -11,7 +12,7 @@ use std::time::Duration;
 pub use client::{Conversation, Response, User};
 pub use doubles::script::{Gate, Script, Who, delegate, refuse, say};
 pub use files::{office, pdf, png};
-pub use host::{World, stack_url};
+pub use host::{LocalHost, World, stack_url};
 pub use serde_json::{Value, json};
 pub use socket::{Events, Socket, Turn};
 

@@ -161,6 +161,25 @@ impl Socket {
         }
     }
 
+    /// Waits for the server to close it, sending `frame` now and then.
+    pub async fn closed(&mut self, frame: Option<Value>) {
+        let closing = async {
+            loop {
+                match (
+                    tokio::time::timeout(Duration::from_secs(1), self.stream.next()).await,
+                    &frame,
+                ) {
+                    (Ok(None | Some(Err(_) | Ok(Message::Close(_)))), _) => return,
+                    (Err(_), Some(frame)) => {
+                        drop(self.stream.send(Message::text(frame.to_string())).await)
+                    }
+                    _ => {}
+                }
+            }
+        };
+        patiently("the socket to close", closing).await
+    }
+
     /// The next frame as it came, with no ordering applied.
     pub async fn raw(&mut self) -> Value {
         loop {

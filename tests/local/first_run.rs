@@ -9,16 +9,10 @@ const OFFLINE: [(&str, &str); 3] =
 const NOTES: &str =
     "# Boiler\n\nThe boiler is serviced every October.\n\n# Garden\n\nThe gate code is 4471.\n";
 
-async fn guest(world: &World) -> User {
-    let session = User::new(&world.url, "").post("/api/session", json!({})).await.ok();
-    assert_eq!((text(&session["kind"]), &session["expiresIn"]), ("guest", &json!(30 * 86_400)));
-    User::new(&world.url, text(&session["token"]))
-}
-
 #[tokio::test]
 async fn a_guest_gets_a_quoted_cited_answer_and_it_is_all_there_after_a_restart() {
     let mut world = World::local(&OFFLINE).await;
-    let user = guest(&world).await;
+    let user = world.guest().await;
     let conversation = user.conversation().await;
     let document =
         user.send_file("/api/documents", "notes.md", NOTES).await.ok()["document"].take();
@@ -40,14 +34,14 @@ async fn a_guest_gets_a_quoted_cited_answer_and_it_is_all_there_after_a_restart(
     assert_eq!((world.doubles.callers(), world.doubles.embedded()), (vec![], vec![]));
     assert_eq!(
         user.get("/api/me").await.ok()["usage"],
-        json!({"tokensToday": 0, "dailyBudget": 100_000})
+        json!({"tokensToday": 0, "dailyBudget": 100_000, "costTodayUsd": 0.0, "dailyCostUsd": 5.0})
     );
 }
 
 #[tokio::test]
 async fn it_says_that_no_model_is_connected_and_how_to_connect_one() {
     let world = World::local(&OFFLINE).await;
-    let user = guest(&world).await;
+    let user = world.guest().await;
     for path in ["/api", "/api/health"] {
         let said = user.get(path).await;
         assert_eq!(said.ok()["offline"], true);
@@ -64,11 +58,10 @@ async fn it_says_that_no_model_is_connected_and_how_to_connect_one() {
 #[tokio::test]
 async fn a_session_is_refreshed_and_ended() {
     let world = World::local(&[]).await;
-    let user = guest(&world).await;
-    assert_eq!(
-        user.post("/api/session", json!({})).await.ok()["userId"],
-        user.get("/api/me").await.ok()["userId"]
-    );
+    let user = world.guest().await;
+    let session = user.post("/api/session", json!({})).await.ok();
+    assert_eq!((text(&session["kind"]), &session["expiresIn"]), ("guest", &json!(30 * 86_400)));
+    assert_eq!(session["userId"], user.get("/api/me").await.ok()["userId"]);
     user.delete("/api/session").await.ok();
     user.post("/api/session", json!({})).await.refused(401);
 }
@@ -86,7 +79,7 @@ async fn tokens_are_in_no_log_and_no_table_and_the_trace_id_is_on_every_hop() {
         .doubles
         .script(Who::Orchestrator, [delegate(json!([{"id": "a", "agent": "code", "input": "x"}]))]);
     world.doubles.script(Who::Code, [say("Done.")]);
-    let user = guest(&world).await;
+    let user = world.guest().await;
     let trace = user.ask("Go").await.0[0]["traceId"].take();
 
     let log = local.log();
@@ -147,7 +140,7 @@ async fn a_guest_never_sees_the_teams_library() {
             .take();
     world.admin.ingested(&shared).await;
     assert_has(&world.user().await.ask("What is the gate code?").await.text(), "4471");
-    let guest = guest(&world).await;
+    let guest = world.guest().await;
     assert_lacks(&guest.ask("What is the gate code?").await.text(), "4471");
     assert_eq!(
         (

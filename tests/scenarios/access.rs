@@ -152,6 +152,27 @@ async fn the_site_and_the_api_share_one_origin() {
     let described = anyone.get(text(&anyone.get("/api").await.ok()["links"]["openapi"])).await.ok();
     let committed: Value = serde_json::from_str(include_str!("../../docs/openapi.json")).unwrap();
     assert!(described == committed, "run: cargo run -- openapi > docs/openapi.json");
+    for path in ["/", "/api", "/api/nothing"] {
+        let response = anyone.get(path).await;
+        let policy = response.header("content-security-policy");
+        assert!(
+            policy.contains("frame-ancestors 'none'")
+                && !policy.contains("unsafe")
+                && !policy.contains('*'),
+            "{path}: {policy}"
+        );
+        let headers = [
+            "strict-transport-security",
+            "x-frame-options",
+            "x-content-type-options",
+            "referrer-policy",
+            "cross-origin-opener-policy",
+        ];
+        assert_eq!(
+            headers.map(|name| response.header(name)),
+            ["max-age=31536000", "DENY", "nosniff", "no-referrer", "same-origin"]
+        );
+    }
     anyone.get("/api/nothing").await.refused(404);
     anyone.put("/api/me", json!({})).await.refused(405);
 }

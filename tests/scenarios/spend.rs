@@ -93,3 +93,86 @@ async fn too_many_messages_get_429_and_when_to_come_back() {
     }
     panic!("no message was refused");
 }
+
+async fn tokens_spent(user: &User) -> u64 {
+    user.get("/api/me").await.ok()["usage"]["tokensToday"].as_u64().unwrap()
+}
+
+#[tokio::test]
+async fn twenty_runs_at_once_with_budget_for_three_stay_within_it() {
+    let world = World::start().await;
+    // Each call reserves its prompt, of a little over 1,000 tokens, and 200 for its reply.
+    const BUDGET: u64 = 4_800;
+    world.configure(json!({"limits": {"maxOutputTokens": 200, "messagesPerMinute": 1_000}})).await;
+    let (user, gate) = (world.user().await, Gate::default());
+    let id = user.get("/api/me").await.ok()["userId"].take();
+    world
+        .admin
+        .patch(&format!("/api/admin/users/{}", text(&id)), json!({"dailyTokens": BUDGET}))
+        .await
+        .ok();
+    world.doubles.script(Who::Orchestrator, [Script::default().wait(&gate).say("Yes.")]);
+    let (mut runs, mut refused) = (futures::stream::FuturesUnordered::new(), 0);
+    for _ in 0..20 {
+        let conversation = user.conversation().await;
+        runs.push(async move {
+            // The stack admits only 16 at once.
+            eventually("a place", async || {
+                (conversation.post(json!({"text": "Go"})).await.status == 202).then_some(())
+            })
+            .await;
+            conversation.resume(0).await.finish().await
+        });
+    }
+    while let Some(turn) = futures::StreamExt::next(&mut runs).await {
+        refused += usize::from(turn.last()["code"] == "budget_exceeded");
+        if refused + world.doubles.calls(Who::Orchestrator).len() == 20 {
+            gate.open();
+        }
+    }
+    assert_eq!((world.doubles.calls(Who::Orchestrator).len(), refused), (3, 17));
+    assert!((3_300..=BUDGET).contains(&tokens_spent(&user).await));
+}
+
+#[tokio::test]
+async fn a_loop_of_twenty_five_steps_stops_within_the_budget() {
+    let world = World::start().await;
+    world.configure(json!({"limits": {"userDailyTokens": 12_000}})).await;
+    world.doubles.script(Who::Code, [Script::default().call("think", json!({"thought": "More."}))]);
+    let user = world.user().await;
+    let turn = user.chat(json!({"text": "Go", "mode": "agent"})).await;
+    assert_has(&turn.last().to_string(), "userDailyTokens");
+    assert!((3..=10).contains(&world.doubles.calls(Who::Code).len()));
+    assert!((3_300..=12_000).contains(&tokens_spent(&user).await));
+}
+
+#[tokio::test]
+async fn the_admin_sees_spend_by_day_and_by_user_and_as_a_spreadsheet() {
+    let world = World::start().await;
+    world.doubles.script(Who::Orchestrator, [say("Yes.")]);
+    let name = format!("-1+{}", consort_store::new_id());
+    let (user, id) = super::accounts::member(&world, &name).await;
+    user.ask("Go").await.answer();
+    eventually("the background calls", async || (tokens_spent(&user).await == 3_300).then_some(()))
+        .await;
+
+    let days = user.get("/api/usage").await.ok()["days"].take();
+    assert_eq!(
+        (days.as_array().unwrap().len(), &days[28]["tokens"], &days[29]["tokens"]),
+        (30, &json!(0), &json!(3_300))
+    );
+    let (users, _) = world.admin.all("/api/admin/usage?days=2&limit=200", "users").await;
+    let own = users.as_array().unwrap().iter().find(|user| user["userId"] == id).unwrap();
+    assert_eq!(
+        *own,
+        json!({"userId": id, "name": name, "tokens": 3_300, "calls": 3, "costUsd": days[29]["costUsd"]})
+    );
+    assert!(
+        world.admin.get("/api/admin/usage?days=1&limit=1").await.ok()["days"][0]["tokens"].as_u64()
+            >= Some(3_300)
+    );
+    assert_has(
+        &world.admin.get("/api/admin/usage?format=csv").await.text(),
+        &format!("\n{id},'{name},3,3300,0.003630\n"),
+    );
+}

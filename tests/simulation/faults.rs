@@ -71,18 +71,8 @@ async fn simulate(seed: u64, turns: u64) -> (Rig, BTreeMap<String, usize>) {
     rig.upload(&caller, "The heron is grey.").await;
     rig.quiet().await;
     // The first search builds an index on another thread, whose timing no seed controls.
-    let spender = consort_models::Spender {
-        owner: caller.owner.clone(),
-        kind: caller.kind,
-        trace_id: "t".into(),
-        conversation_id: None,
-        agent: "test",
-        model: None,
-    };
-    rig.app
-        .search(&rig.app.meter(spender, Default::default()), "heron", Default::default(), 1)
-        .await
-        .unwrap();
+    let meter = rig.app.meter_for(&caller.owner, caller.kind, "test", "t").await.unwrap();
+    rig.app.search(&meter, "heron", Default::default(), 1).await.unwrap();
 
     rig.services.record().rate = FAULT_RATE;
     let firsts = (0..turns).step_by(TURNS_PER_CONVERSATION as usize);

@@ -105,11 +105,11 @@ impl Rig {
     }
 
     pub async fn user(&self) -> Caller {
-        self.store
-            .authenticate(&self.store.create_guest().await.unwrap().token)
-            .await
-            .unwrap()
-            .unwrap()
+        let guest =
+            consort_store::Account::fresh(consort_protocol::UserKind::Guest, self.store.now());
+        let (session, stored) = self.store.new_session(&guest).unwrap();
+        let _ = self.store.commit([guest.put().unwrap(), stored.into()].concat()).await.unwrap();
+        self.store.authenticate(&session.token, "").await.unwrap().unwrap()
     }
 
     pub async fn conversation(&self, caller: &Caller) -> ChatKey {

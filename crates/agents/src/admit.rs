@@ -4,7 +4,7 @@ use anyhow::Result;
 use consort_domain::limits::{self, check_length};
 use consort_domain::run::{Ask, Run};
 use consort_domain::text::{clip, one_line};
-use consort_protocol::{Chat, ErrorCode, Event, Limits, Mode, Problem, Speaker};
+use consort_protocol::{AuditAction, Chat, ErrorCode, Event, Limits, Mode, Problem, Speaker};
 use consort_store::{
     Body, Caller, ChatKey, ConversationRow, MessageRow, Pool, RunKey, Write, Written, depth,
     message_id,
@@ -178,7 +178,10 @@ impl Consort {
         if let Some(from) = rewrites_from {
             revision = revision.rewriting_from(from);
         }
-        writes.push(revision.write());
+        writes.extend([
+            revision.write(),
+            self.store.put_audit(caller.did(AuditAction::RunStarted, &key.id))?,
+        ]);
         writes.extend(request.request_id.as_ref().map(|id| key.put_request(id, now)).transpose()?);
 
         let mut run = Run::new(key.id.clone(), trace_id.to_owned(), ask, limits, now);

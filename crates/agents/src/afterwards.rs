@@ -4,10 +4,9 @@
 use anyhow::Result;
 use consort_domain::citations::strip;
 use consort_domain::context::{kept_when_folding, should_fold};
-use consort_domain::memory::remember_command;
 use consort_domain::text::{clip, one_line};
-use consort_models::{Meter, Offline, Provider, Request, Spender, Turn};
-use consort_protocol::{MessageStatus, Mode, ModelRole, Speaker};
+use consort_models::{Meter, Offline, Provider, Request, Turn};
+use consort_protocol::{MessageStatus, ModelRole, Speaker};
 use consort_store::{ChatKey, ConversationRow, RunKey, Summary, TitleState, depth};
 
 use crate::Consort;
@@ -21,27 +20,21 @@ const SUMMARY_CHARACTERS: usize = 4_000;
 impl Consort {
     pub(crate) async fn afterwards(&self, key: &RunKey) -> Result<()> {
         let (store, chat) = (&self.store, &key.chat);
-        let (run, conversation, config) =
-            tokio::try_join!(store.run(key), store.find_conversation(chat), store.config())?;
+        let (run, conversation, config) = tokio::try_join!(
+            store.run(key),
+            store.find_conversation(chat),
+            store.config_for(&chat.owner)
+        )?;
         let Some((run, conversation)) =
             run.filter(|run| run.status != Some(MessageStatus::Failed)).zip(conversation)
         else {
             return Ok(());
         };
-        let spender = Spender {
-            owner: chat.owner.clone(),
-            kind: run.ask.user_kind,
-            trace_id: run.trace_id.clone(),
-            conversation_id: Some(chat.id.clone()),
-            agent: "background",
-            model: None,
-        };
-        let meter = self.meter(spender, config);
+        let meter = self.meter_for_run(key, &run, "background", None, config);
         let question = store.live_message_row(chat, &conversation, &run.ask.question_id).await?;
         let text = store.body(&question).await?.content;
         // "Remember that" has been saved already, and is to cost no model call.
-        let said = Some(text.as_str())
-            .filter(|text| run.ask.mode != Mode::Auto || remember_command(text).is_none());
+        let said = Some(text.as_str()).filter(|text| run.told_to_remember(text).is_none());
         let (title, summary, learned) = tokio::join!(
             self.write_title(&meter, chat, &conversation, said),
             self.fold(&meter, chat, &conversation),

@@ -5,6 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 use consort_domain::run::{LEASE, MAX_ATTEMPTS};
 use consort_domain::time::SECOND;
+use consort_models::metrics::Metric;
 use consort_protocol::{DeadLetter, Problem};
 use consort_store::{Chore, ChoreKey, ChoreKind, Owner, Write, Written, new_id};
 
@@ -98,6 +99,7 @@ impl Consort {
                 self.store.sweep(chat, &key.id, deleted).await?;
                 self.library.history.unindex_outdated(&chat.owner, &chat.id).await
             }
+            ChoreKind::EraseAccount => self.erase_account(&key.owner).await,
             ChoreKind::IndexHistory => self.library.history.index(&key.owner).await,
             ChoreKind::EmbedMemories { kind } => {
                 self.embed_memories(
@@ -149,6 +151,7 @@ impl Consort {
             error: chore.error.unwrap_or_else(|| "Its worker stopped unexpectedly.".to_owned()),
             created_at: self.store.now(),
         };
+        Metric::DeadLetter.emit();
         self.store
             .commit(vec![key.delete().if_present(), self.store.put_dead_letter(&letter)?])
             .await

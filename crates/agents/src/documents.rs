@@ -23,6 +23,8 @@ impl Consort {
         trace_id: &str,
     ) -> Result<Document> {
         let store = &self.store;
+        let path = filing.path.clone();
+        limits::check_length("path", path.as_deref().unwrap_or_default(), limits::PATH_CHARACTERS)?;
         let (owner, replaced) = self.destination(caller, filing).await?;
         let (filename, bytes) =
             self.receive(&caller.owner, &upload, "document", limits::DOCUMENT_BYTES).await?;
@@ -30,6 +32,7 @@ impl Consort {
         let mut row = DocumentRow {
             id: key.id.clone(),
             filename,
+            path: path.or_else(|| replaced.as_ref()?.path.clone()),
             size: bytes.len() as u64,
             status: DocumentStatus::Queued,
             progress: 0,

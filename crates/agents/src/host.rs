@@ -6,7 +6,7 @@ use anyhow::Result;
 use async_trait::async_trait;
 use consort_domain::time::SECOND;
 use consort_protocol::{Agent, Millis, ServerEvent};
-use consort_store::{ChatKey, ChoreKey, DocumentKey, RunKey};
+use consort_store::{ChatKey, ChoreKey, DocumentKey, Owner, RunKey};
 use serde::{Deserialize, Serialize};
 
 use crate::{Consort, IngestState, ResearchState};
@@ -35,6 +35,8 @@ pub enum Watched {
     Run(RunKey),
     Chore(ChoreKey),
     Document(DocumentKey),
+    /// A deleted account.
+    Erasure(Owner),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,18 +1,21 @@
 //! The work of Consort, the same on both hosts: admitting a question, the agents that answer it,
 //! recovery, background chores and ingestion. No step relies on sharing a process with another.
 
+mod accounts;
 mod admit;
 mod afterwards;
 mod chores;
 mod conversations;
 mod deep_research;
 mod documents;
+mod erasure;
 mod history;
 mod host;
 mod ingest;
 mod learn;
 pub mod logs;
 mod memories;
+mod passwords;
 mod prompts;
 mod recovery;
 mod replay;
@@ -24,14 +27,16 @@ mod uploads;
 use std::sync::Arc;
 
 use anyhow::Result;
+use consort_domain::run::Run;
 use consort_models::{Meter, Models, Spender};
-use consort_protocol::Config;
+use consort_protocol::{Config, UserKind};
 use consort_search::Library;
-use consort_store::Store;
+use consort_store::{Owner, RunKey, Store};
 use consort_tools::WebSearch;
 use consort_tools::child::Children;
 use tracing::Instrument;
 
+pub use accounts::Newcomer;
 pub use admit::Admitted;
 pub use deep_research::{ResearchState, ResearchStep};
 pub use host::{
@@ -39,6 +44,7 @@ pub use host::{
     Workflows,
 };
 pub use ingest::{IngestState, IngestStep};
+pub use passwords::Pepper;
 pub use uploads::Upload;
 
 pub struct Consort {
@@ -59,7 +65,7 @@ impl Consort {
         let Envelope { job, trace_id } = envelope;
         let handled = async {
             let handled = match (job, dead) {
-                (Job::Watch { watched, since }, _) => self.watch(watched, *since).await,
+                (Job::Watch { watched, since }, _) => self.watch(watched, *since, trace_id).await,
                 (Job::Agent { run, job }, false) => {
                     Box::pin(turn::work(self, run, *job)).await.map(|()| Handled::Done)
                 }
@@ -75,7 +81,42 @@ impl Consort {
         handled.instrument(logs::span(trace_id)).await
     }
 
-    pub fn meter(&self, spender: Spender, config: Config) -> Meter {
+    /// A meter for work that belongs to no conversation.
+    pub async fn meter_for(
+        &self,
+        owner: &Owner,
+        kind: UserKind,
+        agent: &'static str,
+        trace_id: &str,
+    ) -> Result<Meter> {
+        let spender = Spender {
+            owner: owner.clone(),
+            kind,
+            trace_id: trace_id.to_owned(),
+            conversation_id: None,
+            agent,
+            model: None,
+        };
+        Ok(Meter::new(self.store.clone(), spender, Arc::new(self.store.config_for(owner).await?)))
+    }
+
+    /// `config` must be the owner's own. `model` is the user's choice, where it applies.
+    fn meter_for_run(
+        &self,
+        key: &RunKey,
+        run: &Run,
+        agent: &'static str,
+        model: Option<String>,
+        config: Config,
+    ) -> Meter {
+        let spender = Spender {
+            owner: key.chat.owner.clone(),
+            kind: run.ask.user_kind,
+            trace_id: run.trace_id.clone(),
+            conversation_id: Some(key.chat.id.clone()),
+            agent,
+            model,
+        };
         Meter::new(self.store.clone(), spender, Arc::new(config))
     }
 }

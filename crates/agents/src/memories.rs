@@ -5,9 +5,9 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use consort_domain::memory::{Changes, Fact, Sense, Vector};
 use consort_domain::text::head;
-use consort_models::{Meter, Spender};
-use consort_protocol::{Problem, UserKind};
-use consort_store::{Caller, ChoreKind, Owner};
+use consort_models::Meter;
+use consort_protocol::Problem;
+use consort_store::{Caller, ChoreKind};
 
 use crate::Consort;
 
@@ -47,25 +47,6 @@ impl Consort {
                 .await?;
         }
         Ok(value)
-    }
-
-    /// A meter for work that belongs to no conversation.
-    pub async fn meter_for(
-        &self,
-        owner: &Owner,
-        kind: UserKind,
-        agent: &'static str,
-        trace_id: &str,
-    ) -> Result<Meter> {
-        let spender = Spender {
-            owner: owner.clone(),
-            kind,
-            trace_id: trace_id.to_owned(),
-            conversation_id: None,
-            agent,
-            model: None,
-        };
-        Ok(self.meter(spender, self.store.config().await?))
     }
 
     pub(crate) async fn embed_memories(&self, meter: &Meter) -> Result<()> {

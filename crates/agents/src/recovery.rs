@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use consort_domain::time::MINUTE;
+use consort_models::metrics::Metric;
 use consort_models::release_holds;
 use consort_protocol::{DeadLetter, Millis};
 use consort_store::{ChoreKey, DocumentKey, Pool, RunKey, new_id};
@@ -13,12 +14,18 @@ use crate::{Consort, Handled, IngestState, IngestStep, Started, Watched};
 const GRACE: Millis = MINUTE;
 
 impl Consort {
-    pub(crate) async fn watch(&self, watched: &Watched, since: Millis) -> Result<Handled> {
+    pub(crate) async fn watch(
+        &self,
+        watched: &Watched,
+        since: Millis,
+        trace_id: &str,
+    ) -> Result<Handled> {
         let patient = self.store.now() < since + GRACE;
         let open = match watched {
             Watched::Run(key) => self.watch_run(key, patient).await?,
             Watched::Chore(key) => self.watch_chore(key).await? || patient,
             Watched::Document(key) => self.watch_document(key, patient).await?,
+            Watched::Erasure(owner) => self.watch_erasure(owner, since, patient, trace_id).await?,
         };
         Ok(if open { Handled::Again } else { Handled::Done })
     }
@@ -113,6 +120,7 @@ impl Consort {
             .await;
         log.close().await;
         if unless_superseded(buried)?.is_some() {
+            Metric::DeadLetter.emit();
             tracing::warn!(run_id = key.id, job, "a job was dead-lettered");
         }
         Ok(())

@@ -1,10 +1,13 @@
 //! The one way that a run is changed: its state and events are stored, and only then announced.
 
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
 use anyhow::{Result, bail};
 use consort_domain::frame;
 use consort_domain::run::{
     Answer, Claim, Dispatch, Effects, Output, Run, Superseded, without_gaps,
 };
+use consort_models::metrics::Metric;
 use consort_protocol::{Agent, Event, MessageStatus, ServerEvent, Speaker};
 use consort_store::{Body, ChoreKey, ChoreKind, MessageRow, Pool, RunKey, Write, Written};
 use futures::TryStreamExt;
@@ -25,6 +28,8 @@ pub(crate) struct RunLog<'a> {
     /// Pushing runs beside the work, in order, so that a slow socket holds up no model.
     outbox: mpsc::UnboundedSender<ServerEvent>,
     pushing: JoinHandle<bool>,
+    /// When this writer logged its first token that no reset has voided, or zero.
+    first_token: AtomicU64,
 }
 
 /// What this writer last knew. A stale head makes a write fail, never go wrong.
@@ -67,7 +72,14 @@ impl<'a> RunLog<'a> {
             announced_end
         };
         let pushing = tokio::spawn(pushing.in_current_span());
-        Self { app, key, head: Mutex::new(Head { seq: run.seq, run }), outbox, pushing }
+        Self {
+            app,
+            key,
+            head: Mutex::new(Head { seq: run.seq, run }),
+            outbox,
+            pushing,
+            first_token: AtomicU64::new(0),
+        }
     }
 
     /// Waits for the pushes, which a frozen function would never finish.
@@ -134,6 +146,13 @@ impl<'a> RunLog<'a> {
             let event = self.numbered(event.clone(), head.seq + 1);
             if self.app.store.commit(vec![self.key.put_event(&event)?]).await? == Written::Yes {
                 head.seq += 1;
+                match (&event.event, self.first_token.load(Relaxed)) {
+                    (Event::Token { .. }, 0) => {
+                        self.first_token.store(self.app.store.now(), Relaxed)
+                    }
+                    (Event::Reset, _) => self.first_token.store(0, Relaxed),
+                    _ => {}
+                }
                 let _ = self.outbox.send(event);
                 return Ok(());
             }
@@ -192,12 +211,7 @@ impl<'a> RunLog<'a> {
                 return Ok(Written::Refused);
             }
             if let Some(status) = run.status {
-                tracing::info!(
-                    run_id = run.id,
-                    ?status,
-                    duration_ms = store.now().saturating_sub(run.created_at),
-                    "run ended"
-                );
+                self.report_end(&run, status);
             }
             *head = Head { seq: run.seq, run };
             events.into_iter().for_each(|event| self.repeat(event));
@@ -205,6 +219,16 @@ impl<'a> RunLog<'a> {
         let sends = effects.sends.iter().map(|send| self.dispatch(*send, &head.run));
         futures::future::join_all(sends).await;
         Ok(Written::Yes)
+    }
+
+    fn report_end(&self, run: &Run, status: MessageStatus) {
+        let outcome = format!("{status:?}").to_lowercase();
+        let duration_ms = self.app.store.now().saturating_sub(run.created_at);
+        tracing::info!(run_id = run.id, status = outcome, duration_ms, "run ended");
+        Metric::Run { outcome: &outcome }.emit();
+        if let Some(took) = self.first_token.load(Relaxed).checked_sub(run.created_at) {
+            Metric::FirstToken(took).emit();
+        }
     }
 
     async fn dispatch(&self, Dispatch { job, agent, delay, dead }: Dispatch, run: &Run) {

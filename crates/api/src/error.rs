@@ -38,7 +38,7 @@ impl ApiError {
             ErrorCode::MethodNotAllowed => StatusCode::METHOD_NOT_ALLOWED,
             ErrorCode::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
             ErrorCode::RateLimited | ErrorCode::BudgetExceeded => StatusCode::TOO_MANY_REQUESTS,
-            ErrorCode::RunInProgress => StatusCode::CONFLICT,
+            ErrorCode::Conflict | ErrorCode::RunInProgress => StatusCode::CONFLICT,
             ErrorCode::RunFailed => StatusCode::BAD_GATEWAY,
             ErrorCode::Internal => StatusCode::INTERNAL_SERVER_ERROR,
         }

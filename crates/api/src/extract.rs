@@ -18,10 +18,18 @@ use crate::error::Reply;
 use crate::layers::BODY_BYTES;
 use crate::{Api, ApiError};
 
+/// The other end of a request. Each host works this out in its own way, and adds it to the request.
+#[derive(Clone)]
+pub struct Peer {
+    pub address: String,
+    /// The scheme and host that the client used.
+    pub origin: String,
+}
+
 #[derive(Clone)]
 pub struct Trace(pub String);
 pub(crate) struct User(pub Caller);
-pub(crate) struct Admin;
+pub(crate) struct Admin(pub Caller);
 pub(crate) struct Id(pub String);
 pub(crate) struct Params<T>(pub T);
 /// A JSON body. An empty one counts as `{}`.
@@ -36,6 +44,7 @@ pub(crate) struct FileForm {
     file: String,
     scope: Option<consort_protocol::DocumentScope>,
     replaces: Option<String>,
+    path: Option<String>,
 }
 
 #[derive(Default, Deserialize, IntoParams)]
@@ -74,15 +83,11 @@ impl ConversationParam {
     }
 }
 
-/// The address that the client used, on a host that is reached directly or through a plain proxy.
-pub(crate) fn origin(headers: &HeaderMap) -> String {
-    let value =
-        |name: &str| headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
-    format!(
-        "{}://{}",
-        if value("x-forwarded-proto") == "https" { "https" } else { "http" },
-        value("host")
-    )
+pub(crate) fn accepts(headers: &HeaderMap, kind: &str) -> bool {
+    headers
+        .get(header::ACCEPT)
+        .and_then(|value| value.to_str().ok())
+        .is_some_and(|value| value.contains(kind))
 }
 
 pub(crate) fn bearer(headers: &HeaderMap) -> Option<&str> {
@@ -90,15 +95,28 @@ pub(crate) fn bearer(headers: &HeaderMap) -> Option<&str> {
     scheme.eq_ignore_ascii_case("bearer").then_some(token.trim())
 }
 
+/// What a layer has added to the request.
+fn added<T: Clone + Send + Sync + 'static>(parts: &Parts) -> Reply<T> {
+    Ok(parts
+        .extensions
+        .get()
+        .cloned()
+        .ok_or_else(|| anyhow::anyhow!("the request has no {}", std::any::type_name::<T>()))?)
+}
+
 impl<S: Sync> FromRequestParts<S> for Trace {
     type Rejection = ApiError;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Reply<Self> {
-        Ok(parts
-            .extensions
-            .get()
-            .cloned()
-            .ok_or_else(|| anyhow::anyhow!("the request has no trace id"))?)
+        added(parts)
+    }
+}
+
+impl<S: Sync> FromRequestParts<S> for Peer {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Reply<Self> {
+        added(parts)
     }
 }
 
@@ -106,7 +124,7 @@ impl FromRequestParts<Arc<Api>> for User {
     type Rejection = ApiError;
 
     async fn from_request_parts(parts: &mut Parts, api: &Arc<Api>) -> Reply<Self> {
-        Ok(Self(api.authenticate(bearer(&parts.headers)).await?))
+        Ok(Self(api.authenticate(bearer(&parts.headers), &added::<Peer>(parts)?.address).await?))
     }
 }
 
@@ -114,17 +132,17 @@ impl FromRequestParts<Arc<Api>> for Admin {
     type Rejection = ApiError;
 
     async fn from_request_parts(parts: &mut Parts, api: &Arc<Api>) -> Reply<Self> {
-        admin(api, &parts.headers).await.map(|_| Self)
+        admin(api, &parts.headers, &added(parts)?).await.map(Self)
     }
 }
 
-pub(crate) async fn admin(api: &Api, headers: &HeaderMap) -> Reply<Caller> {
-    let caller = api.authenticate(bearer(headers)).await?;
+pub(crate) async fn admin(api: &Api, headers: &HeaderMap, peer: &Peer) -> Reply<Caller> {
+    let caller = api.authenticate(bearer(headers), &peer.address).await?;
     match caller.role {
         UserRole::Admin => Ok(caller),
         UserRole::User => Err(ApiError(
             Problem::new(ErrorCode::Forbidden, "Only an admin may do this.")
-                .fix("Use the admin token."),
+                .fix("Sign in as an admin, or use the admin token."),
         )),
     }
 }
@@ -199,7 +217,7 @@ impl<S: Send + Sync> FromRequest<S> for File {
         };
         let (mut file, mut fields) = (None, serde_json::Map::new());
         while let Some(field) = form.next_field().await.map_err(broken)? {
-            if let Some(name @ ("scope" | "replaces")) = field.name() {
+            if let Some(name @ ("scope" | "replaces" | "path")) = field.name() {
                 let (name, value) = (name.to_owned(), field.text().await.map_err(broken)?);
                 fields.extend((!value.is_empty()).then(|| (name, value.into())));
             } else if field.name() == Some("file") {

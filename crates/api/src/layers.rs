@@ -18,6 +18,21 @@ const TRACE_ID: HeaderName = HeaderName::from_static("x-trace-id");
 /// The largest document, and room for the form around it.
 pub(crate) const BODY_BYTES: usize = consort_domain::limits::DOCUMENT_BYTES as usize + 64 * 1024;
 
+/// For a response that sets no other. On AWS, `SiteHeaders` in the template gives the site its own.
+const USUAL_HEADERS: [(&str, &str); 8] = [
+    ("cache-control", "no-store"),
+    (
+        "content-security-policy",
+        "default-src 'none'; frame-ancestors 'none'; sandbox allow-downloads",
+    ),
+    ("cross-origin-opener-policy", "same-origin"),
+    ("permissions-policy", "camera=(), geolocation=(), microphone=()"),
+    ("referrer-policy", "no-referrer"),
+    ("strict-transport-security", "max-age=31536000"),
+    ("x-content-type-options", "nosniff"),
+    ("x-frame-options", "DENY"),
+];
+
 pub fn layered(router: Router, policy: &Policy) -> Router {
     let origins = policy
         .allowed_origins
@@ -51,7 +66,8 @@ async fn trace(mut request: Request, next: Next) -> Response {
     span.in_scope(|| tracing::info!(method, path, status, duration_ms, "request"));
     let headers = response.headers_mut();
     headers.extend(HeaderValue::try_from(trace_id).ok().map(|id| (TRACE_ID, id)));
-    headers.insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
-    headers.entry(header::CACHE_CONTROL).or_insert(HeaderValue::from_static("no-store"));
+    for (name, value) in USUAL_HEADERS {
+        headers.entry(name).or_insert(HeaderValue::from_static(value));
+    }
     response
 }

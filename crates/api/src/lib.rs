@@ -1,84 +1,106 @@
 //! The HTTP routes and socket frames, the same on both hosts. A handler decodes, delegates and encodes.
 
+mod checkup;
 mod download;
 mod error;
 mod export;
 mod extract;
 mod layers;
+mod policy;
 mod routes;
 pub mod socket;
+mod sso;
 
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
+use async_trait::async_trait;
 use axum::Router;
-use consort_agents::Consort;
-use consort_protocol::{ClientFrame, ErrorCode, ErrorResponse, Problem, ServerEvent};
-use consort_store::Caller;
-use futures::future::BoxFuture;
+use consort_agents::{Consort, Pepper};
+use consort_protocol::{ClientFrame, ErrorCode, ErrorResponse, Problem, ServerEvent, UserKind};
+use consort_store::{Caller, Deed};
 use utoipa::OpenApi;
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
 use utoipa_axum::router::OpenApiRouter;
 
 pub use error::{ApiError, explain};
-pub use extract::Trace;
+pub use extract::{Peer, Trace};
 pub use layers::layered;
+pub use policy::{Access, Policy, listed};
 
-/// Fetches a secret when it is needed.
-pub type Secret = Box<dyn Fn() -> BoxFuture<'static, Result<String>> + Send + Sync>;
+#[derive(Clone, Copy, Debug)]
+pub enum Secret {
+    AdminToken,
+    Pepper,
+    /// The client secret at the single sign-on provider, if it gave one.
+    OidcClient,
+}
+
+/// A host's secrets, each fetched when it is needed.
+#[async_trait]
+pub trait Secrets: Send + Sync {
+    async fn read(&self, secret: Secret) -> Result<Option<String>>;
+}
 
 pub struct Api {
     pub app: Arc<Consort>,
-    pub admin_token: Secret,
+    pub secrets: Arc<dyn Secrets>,
     pub policy: Policy,
     /// Where sockets connect, if not to the host that serves the API.
     pub socket_url: Option<String>,
 }
 
-/// Who may use the deployment, and from where.
-pub struct Policy {
-    pub guests: bool,
-    pub allowed_origins: Vec<String>,
-}
+impl Api {
+    pub async fn authenticate(&self, token: Option<&str>, address: &str) -> Result<Caller> {
+        let token = token.filter(|token| !token.is_empty());
+        let caller = self
+            .identify(token.ok_or_else(|| unauthorized("The request has no token."))?, address)
+            .await?;
+        // Guests who came while they were welcome are shut out with the rest.
+        if caller.kind == UserKind::Guest && self.policy.access != Access::Guest {
+            return Err(unauthorized("This deployment no longer takes guests.").into());
+        }
+        Ok(caller)
+    }
 
-impl Policy {
-    /// `usual` is the host's default for `CONSORT_ACCESS`.
-    pub fn read(variable: &dyn Fn(&str) -> Option<String>, usual: &str) -> Result<Self, Problem> {
-        let guests = match variable("CONSORT_ACCESS").as_deref().unwrap_or(usual) {
-            "guest" => true,
-            "invite" => false,
-            other => {
-                return Err(Problem::bad_request(format!("There is no access mode {other:?}."))
-                    .fix("Set CONSORT_ACCESS to invite or guest."));
+    /// Whose token this is, whether or not they are let in.
+    async fn identify(&self, token: &str, address: &str) -> Result<Caller> {
+        let store = &self.app.store;
+        let caller = match store.authenticate(token, address).await? {
+            Some(caller) => Some(caller),
+            None => {
+                store.authenticate_admin(token, &self.required(Secret::AdminToken).await?, address)
             }
         };
-        let origins = variable("CONSORT_ALLOWED_ORIGINS").unwrap_or_default();
-        let origins =
-            origins.split(',').map(|origin| origin.trim().trim_end_matches('/').to_owned());
-        Ok(Self { guests, allowed_origins: origins.filter(|origin| !origin.is_empty()).collect() })
+        Ok(caller.ok_or_else(|| unauthorized("The token is not valid, or has lapsed."))?)
+    }
+
+    async fn pepper(&self) -> Result<Pepper> {
+        self.required(Secret::Pepper).await.map(Pepper)
+    }
+
+    async fn required(&self, secret: Secret) -> Result<String> {
+        self.secrets.read(secret).await?.with_context(|| format!("the host has no {secret:?}"))
+    }
+
+    /// Records what has been done. It cannot be undone by now, so a failure goes to the log instead.
+    async fn audit(&self, deed: Deed<'_>) {
+        let (action, by, address) = (deed.action, deed.by.map(ToString::to_string), deed.address);
+        if let Err(error) = self.app.store.audit(deed).await {
+            tracing::error!(
+                error = format!("{error:#}"),
+                ?action,
+                by,
+                address,
+                "an audit entry was not stored"
+            );
+        }
     }
 }
 
-impl Api {
-    pub async fn authenticate(&self, token: Option<&str>) -> Result<Caller> {
-        let store = &self.app.store;
-        let refusal = |message| {
-            Problem::new(ErrorCode::Unauthorized, message)
-                .fix("Sign in again, or send an API key as Authorization: Bearer.")
-        };
-        let token = token
-            .filter(|token| !token.is_empty())
-            .ok_or_else(|| refusal("The request has no token."))?;
-        let caller = match store.authenticate(token).await? {
-            Some(caller) => Some(caller),
-            None => store.authenticate_admin(token, &(self.admin_token)().await?),
-        };
-        // Guests who came while they were welcome are shut out with the rest.
-        let caller = caller.filter(|caller| {
-            self.policy.guests || caller.kind != consort_protocol::UserKind::Guest
-        });
-        Ok(caller.ok_or_else(|| refusal("The token is not valid, or has lapsed."))?)
-    }
+fn unauthorized(message: &str) -> Problem {
+    Problem::new(ErrorCode::Unauthorized, message)
+        .fix("Sign in again, or send an API key as Authorization: Bearer.")
 }
 
 #[derive(OpenApi)]

@@ -17,8 +17,9 @@ impl Api {
         &self,
         token: Option<&str>,
         conversation: &str,
+        address: &str,
     ) -> Result<(Caller, ChatKey)> {
-        let caller = self.authenticate(token).await?;
+        let caller = self.authenticate(token, address).await?;
         let chat = ChatKey::new(&caller.owner, conversation)?;
         self.app.store.conversation(&chat).await?;
         Ok((caller, chat))
@@ -30,6 +31,7 @@ impl Api {
     }
 
     /// Acts on a frame, and gives what its sender alone is to be sent. A run's events are pushed.
+    /// The host first closes a socket whose token has been revoked.
     pub async fn answer_frame(
         &self,
         caller: &Caller,

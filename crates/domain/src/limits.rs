@@ -5,6 +5,7 @@ use consort_protocol::{Config, ErrorCode, Limits, Problem, UserKind};
 pub const MESSAGE_CHARACTERS: usize = 32_000;
 pub const INSTRUCTION_CHARACTERS: usize = 8_000;
 pub const TITLE_CHARACTERS: usize = 200;
+pub const PATH_CHARACTERS: usize = 1_000;
 pub const MEMORY_CHARACTERS: usize = 500;
 const QUERY_CHARACTERS: usize = 2_000;
 pub const IMAGES_PER_MESSAGE: usize = 6;
@@ -47,6 +48,13 @@ pub fn daily_tokens(limits: &Limits, kind: UserKind) -> (u64, &'static str) {
     }
 }
 
+pub fn check_dollars(amount: f64) -> Result<(), Problem> {
+    match (0.0..=1e9).contains(&amount) {
+        true => Ok(()),
+        false => Err(Problem::bad_request("Prices and budgets must be from 0 to 1,000,000,000.")),
+    }
+}
+
 /// Refuses values under which Consort could not work.
 pub fn check_config(config: &Config) -> Result<(), Problem> {
     let limits = &config.limits;
@@ -71,10 +79,9 @@ pub fn check_config(config: &Config) -> Result<(), Problem> {
         }
     }
     let prices = config.prices.values().flat_map(|price| [price.input, price.output]);
-    let mut dollars = prices.chain([limits.user_daily_cost_usd, limits.daily_cost_usd]);
-    if dollars.any(|amount| !(0.0..=1e9).contains(&amount)) {
-        return Err(Problem::bad_request("Prices and budgets must be from 0 to 1,000,000,000."));
-    }
+    prices
+        .chain([limits.user_daily_cost_usd, limits.daily_cost_usd])
+        .try_for_each(check_dollars)?;
     if config.models.values().any(|choice| choice.settings().max_output_tokens == Some(0)) {
         return Err(Problem::bad_request("A role's maxOutputTokens must be at least 1."));
     }

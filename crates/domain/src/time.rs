@@ -5,7 +5,8 @@ use jiff::Timestamp;
 
 pub const SECOND: Millis = 1_000;
 pub const MINUTE: Millis = 60 * SECOND;
-pub const DAY: Millis = 24 * 60 * MINUTE;
+pub const HOUR: Millis = 60 * MINUTE;
+pub const DAY: Millis = 24 * HOUR;
 
 /// `at` in a `strftime` format.
 pub fn format(at: Millis, format: &str) -> String {

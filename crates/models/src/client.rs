@@ -10,6 +10,7 @@ use tokio::time::{sleep, timeout};
 
 use crate::fault::Kind;
 use crate::meter::{Charge, Tokens};
+use crate::metrics::Metric;
 use crate::providers::{Call, Delta, Providers};
 use crate::repair::{drop_old_images, drop_old_turns, repair};
 use crate::{
@@ -87,6 +88,17 @@ impl Models {
         }
     }
 
+    /// That model as `PROVIDER:MODEL`.
+    pub fn serving(
+        &self,
+        config: &Config,
+        role: ModelRole,
+        chosen: Option<&String>,
+    ) -> Result<String, Problem> {
+        let name = self.named(config, role, chosen)?;
+        Ok(format!("{}:{}", name.provider.name(), name.id(role, &self.providers.settings.region)))
+    }
+
     /// The longest prompt that the budgets allow `role`, leaving room for a reply of `output` tokens.
     pub async fn affordable_prompt(
         &self,
@@ -94,21 +106,9 @@ impl Models {
         role: ModelRole,
         output: u64,
     ) -> Result<u64> {
-        let name = self.named(&meter.config, role, meter.spender.model.as_ref())?;
-        match name.provider {
-            Provider::Offline => Ok(u64::MAX),
-            provider => {
-                meter
-                    .affordable_prompt(
-                        &format!(
-                            "{}:{}",
-                            provider.name(),
-                            name.id(role, &self.providers.settings.region)
-                        ),
-                        output,
-                    )
-                    .await
-            }
+        match self.serving(&meter.config, role, meter.spender.model.as_ref())? {
+            model if model.starts_with(Provider::Offline.name()) => Ok(u64::MAX),
+            model => meter.affordable_prompt(&model, output).await,
         }
     }
 
@@ -135,6 +135,7 @@ impl Models {
             if let Some((fault, failed)) = failures.last() {
                 progress(Progress::Failed(&fault.problem(failed)));
                 progress(Progress::Again { fallback: Some(&model) });
+                Metric::Fallback.emit();
             }
             let mut request = request.clone();
             let mut tried = 0;

@@ -78,9 +78,12 @@ impl Fault {
     pub(crate) fn problem(&self, model: &str) -> Problem {
         let provider = model.split(':').next().unwrap_or_default();
         let fix = match self.kind {
+            Kind::Passing if provider == "bedrock" && self.detail.ends_with("(status 429)") => {
+                "Try again shortly. If it lasts, an admin can raise this model's tokens per minute in Service Quotas, lower maxOutputTokens, or set CONSORT_FALLBACK_MODELS.".to_owned()
+            }
             Kind::Passing => "Try again shortly. An admin can add models to fall back on with CONSORT_FALLBACK_MODELS.".to_owned(),
             Kind::Credentials if provider == "bedrock" => {
-                "Check the AWS credentials, and that the account has access to this model in this region.".to_owned()
+                "Check the AWS credentials, and that the account has access to this model in this region. Anthropic's models need their use-case form, in the Bedrock console, once.".to_owned()
             }
             Kind::Credentials => format!("Check {}_API_KEY, and that its account has credit.", provider.to_uppercase()),
             Kind::UnknownModel => "Check the model's name, and that it is offered at this address or in this region.".to_owned(),

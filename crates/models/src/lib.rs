@@ -6,6 +6,7 @@ mod client;
 mod embed;
 mod fault;
 mod meter;
+pub mod metrics;
 mod providers;
 mod repair;
 mod request;

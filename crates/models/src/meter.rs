@@ -7,15 +7,15 @@ use anyhow::Result;
 use consort_domain::limits::daily_tokens;
 use consort_domain::time::{self, DAY, MINUTE};
 use consort_protocol::{Config, ErrorCode, Millis, ModelCall, Price, Problem, Usage, UserKind};
-use consort_store::{Amount, Ledger, Owner, Store, Written, new_id};
+use consort_store::{Amount, Ledger, NANOS_PER_USD, Owner, Store, Written, new_id};
 
 use crate::catalog::price;
+use crate::metrics::{self, Metric};
 
 /// No call outlives a Lambda function, so a hold this old has lost its worker.
 const HOLD_LIFETIME: Millis = 16 * MINUTE;
 /// A reply is not shrunk below this to fit a budget.
 const SHORTEST_REPLY: u64 = 200;
-const NANOS_PER_USD: f64 = 1e9;
 
 /// On whose behalf calls are made.
 #[derive(Clone, Debug)]
@@ -158,6 +158,10 @@ impl Meter {
                     max_output = (max_output * 9 / 10).max(shortest);
                 }
                 if let Some(limit) = over(max_output) {
+                    // A day that goes from under 80% to refusing in one call must still sound the alarm.
+                    if limit == all.names.1 {
+                        Metric::DailyCost { percent: 100.0 }.emit();
+                    }
                     return Err(budget_exceeded(limit, now).into());
                 }
             }
@@ -207,7 +211,7 @@ impl Meter {
             model: charge.model,
             input_tokens: if charge.counts_tokens { tokens.prompt() } else { 0 },
             output_tokens: if charge.counts_tokens { tokens.output } else { 0 },
-            cost_usd: amount.nanos as f64 / NANOS_PER_USD,
+            cost_usd: amount.usd(),
             latency_ms: self.store.now().saturating_sub(started),
             succeeded,
             created_at: started,
@@ -232,10 +236,12 @@ impl Meter {
             None => Ok(()),
         };
         let [user, all] = self.budgets(started);
-        let (user, all, recorded) = tokio::join!(
+        Metric::Call { tokens: amount.tokens, cost_usd: *cost_usd }.emit();
+        let (user, all, recorded, ()) = tokio::join!(
             settle(&user),
             settle(&all),
-            self.store.record_call(&self.spender.owner, &record)
+            self.store.record_call(&self.spender.owner, &record),
+            self.report_share(&all, &hold, amount)
         );
         if let Err(error) = user.and(all).and(recorded) {
             tracing::error!(error = format!("{error:#}"), "a call's spend was not settled");
@@ -249,6 +255,19 @@ impl Meter {
             cost_usd: *cost_usd,
             calls,
         };
+    }
+
+    /// Feeds the alarm on the deployment's cap. The call under `hold` may be settled by now, or not yet.
+    async fn report_share(&self, all: &Budget, hold: &str, used: Amount) {
+        if metrics::enabled()
+            && used.nanos > 0
+            && let Ok(tally) = self.store.tally(&all.ledger).await
+        {
+            let spent =
+                tally.spent().nanos + if tally.holds.contains_key(hold) { used.nanos } else { 0 };
+            Metric::DailyCost { percent: 100.0 * spent as f64 / all.limit.nanos.max(1) as f64 }
+                .emit();
+        }
     }
 
     fn budgets(&self, at: Millis) -> [Budget; 2] {

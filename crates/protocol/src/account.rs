@@ -14,7 +14,7 @@ pub enum UserKind {
     User,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum UserRole {
     User,
@@ -37,6 +37,9 @@ pub struct Me {
     pub user_id: String,
     pub kind: UserKind,
     pub role: UserRole,
+    /// The username, or what the single sign-on provider calls them.
+    pub name: Option<String>,
+    pub has_password: bool,
     pub instructions: String,
     pub usage: Allowance,
 }
@@ -46,6 +49,37 @@ pub struct Me {
 pub struct Allowance {
     pub tokens_today: u64,
     pub daily_budget: u64,
+    pub cost_today_usd: f64,
+    pub daily_cost_usd: f64,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Credentials {
+    pub username: String,
+    pub password: String,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct SignUp {
+    #[serde(flatten)]
+    pub credentials: Credentials,
+    /// An invite's code.
+    pub invite: Option<String>,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct PasswordChange {
+    #[serde(alias = "old")]
+    pub old_password: String,
+    #[serde(alias = "new")]
+    pub new_password: String,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
+#[serde(default)]
+pub struct OwnKey {
+    pub name: Option<String>,
 }
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
@@ -108,12 +142,30 @@ pub struct Spent {
 }
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct DaySpent {
+    /// In UTC, such as `2027-01-31`.
+    pub day: String,
+    #[serde(flatten)]
+    pub spent: Spent,
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct UsageReport {
     /// What counts against today's budgets.
     pub today: Spent,
+    /// The last 30 days, oldest first.
+    pub days: Vec<DaySpent>,
     pub by_agent: BTreeMap<String, Spent>,
     pub by_model: BTreeMap<String, Spent>,
     /// Today's latest calls, newest first.
     pub recent: Vec<ModelCall>,
+}
+
+impl std::ops::AddAssign for Spent {
+    fn add_assign(&mut self, other: Self) {
+        self.tokens += other.tokens;
+        self.cost_usd += other.cost_usd;
+        self.calls += other.calls;
+    }
 }

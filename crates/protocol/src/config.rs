@@ -87,6 +87,8 @@ pub struct Price {
 pub struct Limits {
     pub messages_per_minute: u32,
     pub uploads_per_minute: u32,
+    /// Guests and sign-ups from one address.
+    pub new_accounts_per_hour: u32,
     pub guest_daily_tokens: u64,
     pub user_daily_tokens: u64,
     pub user_daily_cost_usd: f64,
@@ -115,6 +117,7 @@ impl Default for Limits {
         Self {
             messages_per_minute: 30,
             uploads_per_minute: 120,
+            new_accounts_per_hour: 100,
             guest_daily_tokens: 100_000,
             user_daily_tokens: 2_000_000,
             user_daily_cost_usd: 5.0,

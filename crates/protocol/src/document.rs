@@ -14,6 +14,10 @@ pub struct Document {
     pub id: String,
     pub filename: String,
     pub size: u64,
+    /// Of the uploaded bytes, in hex.
+    pub sha256: String,
+    /// Where it was uploaded from, if the client said.
+    pub path: Option<String>,
     pub scope: DocumentScope,
     /// The document that this one takes the place of, until it has.
     pub replaces: Option<String>,
@@ -54,6 +58,8 @@ pub struct Filing {
     pub scope: Option<DocumentScope>,
     /// A document that is deleted in the step that makes this one searchable.
     pub replaces: Option<String>,
+    /// Where the client has the file, by which it can find the document again.
+    pub path: Option<String>,
 }
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]

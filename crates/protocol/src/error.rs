@@ -13,6 +13,7 @@ pub enum ErrorCode {
     Forbidden,
     NotFound,
     MethodNotAllowed,
+    Conflict,
     TooLarge,
     RateLimited,
     BudgetExceeded,
@@ -51,6 +52,15 @@ impl Problem {
 
     pub fn not_found(thing: &str) -> Self {
         Self::new(ErrorCode::NotFound, format!("There is no such {thing}."))
+    }
+
+    pub fn bad_cursor() -> Self {
+        Self::bad_request("The cursor is not one that this list gave.")
+            .fix("Start again without it.")
+    }
+
+    pub fn conflict(message: impl Into<String>) -> Self {
+        Self::new(ErrorCode::Conflict, message)
     }
 
     pub fn run_failed(message: impl Into<String>) -> Self {

@@ -3,6 +3,7 @@
 //! This crate does no I/O and makes no decisions.
 
 mod account;
+mod admin;
 mod config;
 mod conversation;
 mod document;
@@ -13,6 +14,7 @@ mod memory;
 mod service;
 
 pub use account::*;
+pub use admin::*;
 pub use config::*;
 pub use conversation::*;
 pub use document::*;

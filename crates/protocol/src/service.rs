@@ -27,6 +27,10 @@ pub struct Discovery {
 #[serde(rename_all = "camelCase")]
 pub enum SignIn {
     Guest,
+    /// Anyone may sign up. Otherwise that takes an invite.
+    Signup,
+    Password,
+    Sso,
     ApiKey,
 }
 
@@ -48,6 +52,9 @@ pub enum HealthStatus {
 pub struct Check {
     pub ok: bool,
     pub detail: String,
+    /// What to do about a check that failed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fix: Option<String>,
 }
 
 /// A job that used up its attempts.

@@ -1,36 +1,49 @@
-//! Users, and the tokens that prove who is calling. Only a token's digest is stored.
-
-use std::fmt;
+//! Accounts: who each user is, the names that they sign in by, and the admin's list of them.
 
 use anyhow::Result;
-use consort_domain::time::{DAY, SECOND};
-use consort_protocol::{
-    ApiKey, DocumentScope, ErrorCode, Millis, Problem, Session, UserKind, UserRole,
-};
+use consort_domain::credentials::name_key;
+use consort_protocol::{Config, Millis, Problem, User, UserKind, UserRole};
 use serde::{Deserialize, Serialize};
 
+use crate::owner::ADMIN;
 use crate::table::Query;
-use crate::{Key, Page, Paging, Store, Write, digest, new_id, new_secret};
+use crate::{Key, Owner, Page, Paging, Store, Write, Written, digest, is_id, new_id};
 
-const GUEST_SESSION: Millis = 30 * DAY;
-const ADMIN: &str = "admin";
-/// No user's id starts with an underscore.
-const TEAM: &str = "_team";
+const DIRECTORY: &str = "USERS";
 
-/// Whose data this is. Every key starts with one, and only authentication makes one.
-///
-/// It is deserialised from our own queues and rows. No request can carry one, because the wire
-/// types cannot name this crate.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(transparent)]
-pub struct Owner(String);
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Caller {
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Account {
     pub owner: Owner,
     pub kind: UserKind,
     pub role: UserRole,
+    pub standing: Standing,
+    pub name: Option<String>,
+    /// The [`Login`] that leads here.
+    pub login: Option<Login>,
+    /// Argon2id, as a PHC string.
+    pub password: Option<String>,
+    /// A session of an earlier epoch is void.
+    pub epoch: u64,
+    pub daily_tokens: Option<u64>,
+    pub daily_cost_usd: Option<f64>,
+    pub created_at: Millis,
+    /// Zero until it is stored.
+    version: u64,
 }
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Standing {
+    Active,
+    Disabled,
+    /// Its data is still being erased.
+    Deleted,
+}
+
+/// The digest of a username, or of a subject at a single sign-on provider. Each leads to one account.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Login(String);
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -39,161 +52,203 @@ pub struct Profile {
 }
 
 #[derive(Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct TokenRow {
-    #[serde(flatten)]
-    caller: Caller,
-    /// Absent for an API key, which lasts until it is revoked.
-    valid_until: Option<Millis>,
+struct Pointer {
+    owner: Owner,
 }
 
-#[derive(Serialize, Deserialize)]
-struct KeyRow {
-    #[serde(flatten)]
-    key: ApiKey,
-    digest: String,
+impl Login {
+    pub fn username(name: &str) -> Self {
+        Self(digest(format!("name\0{}", name_key(name))))
+    }
+
+    pub fn subject(issuer: &str, subject: &str) -> Self {
+        Self(digest(format!("subject\0{issuer}\0{subject}")))
+    }
+
+    pub(crate) fn item(&self, sk: &str) -> Key {
+        Key::new(format!("LOGIN#{}", self.0), sk)
+    }
+
+    /// Refused if the login leads somewhere already.
+    pub fn claim(&self, owner: &Owner) -> Result<Write> {
+        Ok(Write::put(self.item("OWNER"), &Pointer { owner: owner.clone() })?.if_absent())
+    }
 }
 
-impl Caller {
-    /// The owner of a library that this caller may change.
-    pub fn library(&self, scope: DocumentScope) -> Result<Owner, Problem> {
-        match (scope, self.role) {
-            (DocumentScope::Mine, _) => Ok(self.owner.clone()),
-            (DocumentScope::Team, UserRole::Admin) => Ok(Owner(TEAM.to_owned())),
-            (DocumentScope::Team, UserRole::User) => Err(Problem::new(
-                ErrorCode::Forbidden,
-                "Only an admin may change the team's library.",
-            )),
+impl Account {
+    pub fn fresh(kind: UserKind, now: Millis) -> Self {
+        Self::of(Owner(new_id()), kind, now)
+    }
+
+    pub(crate) fn of(owner: Owner, kind: UserKind, now: Millis) -> Self {
+        Self {
+            owner,
+            kind,
+            role: UserRole::User,
+            standing: Standing::Active,
+            name: None,
+            login: None,
+            password: None,
+            epoch: 0,
+            daily_tokens: None,
+            daily_cost_usd: None,
+            created_at: now,
+            version: 0,
+        }
+    }
+
+    /// Keeps the id from being given out again while its data is being erased.
+    pub fn grave(owner: &Owner, now: Millis) -> Self {
+        Self { standing: Standing::Deleted, ..Self::of(owner.clone(), UserKind::User, now) }
+    }
+
+    /// Stores it over the version that was read.
+    pub fn put(&self) -> Result<Vec<Write>> {
+        let write =
+            Write::put(key(&self.owner), &Self { version: self.version + 1, ..self.clone() })?;
+        if self.version > 0 {
+            return Ok(vec![write.when("#version = :read").number(":read", self.version)]);
+        }
+        let listed = Write::put(listing(&self.owner), &Pointer { owner: self.owner.clone() })?;
+        Ok(vec![write.if_absent(), listed])
+    }
+
+    /// A condition that nobody has ended the user's sessions or deleted them since it was read.
+    pub fn still_open(&self) -> Write {
+        let check = Write::check(key(&self.owner), "#epoch = :epoch AND #standing = :active");
+        check.number(":epoch", self.epoch).text(":active", "active")
+    }
+
+    /// Shuts the user out and frees their name. Only the id stays, until the data has been erased.
+    pub fn bury(&self) -> Result<Vec<Write>> {
+        let grave = Self { version: self.version, ..Self::grave(&self.owner, self.created_at) };
+        let logins =
+            self.login.iter().flat_map(|login| ["OWNER", "TRIES"].map(|sk| login.item(sk)));
+        Ok(grave.put()?.into_iter().chain(logins.map(Write::delete)).collect())
+    }
+
+    /// The admin token's user has no standing or role for an admin to change.
+    pub fn is_admin_token(&self) -> bool {
+        self.owner.0 == ADMIN
+    }
+
+    pub fn describe(self) -> User {
+        User {
+            user_id: self.owner.to_string(),
+            role: if self.is_admin_token() { UserRole::Admin } else { self.role },
+            name: self.name,
+            kind: self.kind,
+            disabled: self.standing == Standing::Disabled,
+            has_password: self.password.is_some(),
+            daily_tokens: self.daily_tokens,
+            daily_cost_usd: self.daily_cost_usd,
+            created_at: self.created_at,
         }
     }
 }
 
-impl Owner {
-    /// The owners of the libraries that this user may read.
-    pub fn libraries(&self, kind: UserKind) -> Vec<Self> {
-        [self.clone()]
-            .into_iter()
-            .chain((kind == UserKind::User).then(|| Self(TEAM.to_owned())))
-            .collect()
-    }
-
-    /// Who holds this user's messages in the search index, apart from their documents.
-    pub fn history(&self) -> Self {
-        Self(format!("_history.{self}"))
-    }
-
-    pub fn scope(&self) -> DocumentScope {
-        if self.0 == TEAM { DocumentScope::Team } else { DocumentScope::Mine }
-    }
-
-    pub(crate) fn partition(&self) -> String {
-        format!("USER#{self}")
-    }
-
-    pub(crate) fn folder(&self) -> String {
-        format!("owners/{self}")
-    }
-
-    /// The key of a file that is removed after a day.
-    pub fn scratch(&self, id: &str, name: &str) -> String {
-        format!("{}/{name}", self.scratch_folder(id))
-    }
-
-    pub fn scratch_folder(&self, id: &str) -> String {
-        format!("scratch/{self}/{id}")
-    }
+pub(crate) fn key(owner: &Owner) -> Key {
+    Key::new(owner.partition(), "ACCOUNT")
 }
 
-impl fmt::Display for Owner {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-fn token_key(digest: &str) -> Key {
-    Key::new(format!("TOKEN#{digest}"), "TOKEN")
+pub(crate) fn listing(owner: &Owner) -> Key {
+    Key::new(DIRECTORY, &owner.0)
 }
 
 fn profile_key(owner: &Owner) -> Key {
     Key::new(owner.partition(), "PROFILE")
 }
 
+fn is_live(account: &Account) -> bool {
+    account.standing != Standing::Deleted
+}
+
 impl Store {
-    /// Who `token` belongs to. Using a session extends it.
-    pub async fn authenticate(&self, token: &str) -> Result<Option<Caller>> {
-        let key = token_key(&digest(token));
-        let Some(row) = self.table.get::<TokenRow>(&key).await? else { return Ok(None) };
-        match row.valid_until {
-            Some(until) if until <= self.now() => return Ok(None),
-            Some(until) if until + DAY / 24 < self.now() + GUEST_SESSION => {
-                self.table.apply(self.session_write(key, &row.caller)?.if_present()).await?;
-            }
-            _ => {}
-        }
-        Ok(Some(row.caller))
+    /// The account, even one that has been deleted and is not yet erased.
+    pub async fn find_account(&self, owner: &Owner) -> Result<Option<Account>> {
+        self.table.get(&key(owner)).await
     }
 
-    /// The holder of the admin token, who is also a user. Comparing digests leaks nothing by timing.
-    pub fn authenticate_admin(&self, token: &str, admin_token: &str) -> Option<Caller> {
-        let admin =
-            Caller { owner: Owner(ADMIN.to_owned()), kind: UserKind::User, role: UserRole::Admin };
-        (digest(token) == digest(admin_token)).then_some(admin)
+    pub async fn account(&self, owner: &Owner) -> Result<Account> {
+        Ok(self
+            .find_account(owner)
+            .await?
+            .filter(is_live)
+            .ok_or_else(|| Problem::not_found("user"))?)
     }
 
-    pub async fn create_guest(&self) -> Result<Session> {
-        let guest = Caller { owner: Owner(new_id()), kind: UserKind::Guest, role: UserRole::User };
-        let token = new_secret("cs_")?;
-        self.table.apply(self.session_write(token_key(&digest(&token)), &guest)?).await?;
-        Ok(self.session(token, &guest))
+    /// The account of the user that an admin names.
+    pub async fn account_by_id(&self, user_id: &str) -> Result<Account> {
+        self.account(&Owner(user_id.to_owned())).await
     }
 
-    pub fn session(&self, token: String, caller: &Caller) -> Session {
-        Session {
-            token,
-            user_id: caller.owner.to_string(),
-            kind: caller.kind,
-            expires_in: GUEST_SESSION / SECOND,
-        }
-    }
-
-    fn session_write(&self, key: Key, caller: &Caller) -> Result<Write> {
-        let until = self.now() + GUEST_SESSION;
-        Ok(Write::put(key, &TokenRow { caller: caller.clone(), valid_until: Some(until) })?
-            .expiring(until))
-    }
-
-    /// Ends a session. An API key is revoked by its id instead.
-    pub async fn end_session(&self, token: &str) -> Result<()> {
-        self.table
-            .apply(Write::delete(token_key(&digest(token))).when("attribute_exists(#validUntil)"))
-            .await
-    }
-
-    pub async fn create_key(&self, name: String, user_id: String) -> Result<ApiKey> {
-        if !crate::is_id(&user_id) || user_id.starts_with('_') {
+    /// The account of that id, or one that is ready to be stored.
+    pub async fn account_or_new(&self, user_id: &str) -> Result<Account> {
+        if !is_id(user_id) || user_id.starts_with('_') {
             return Err(Problem::bad_request("A userId is up to 80 letters, digits, dashes and underscores, and starts with no underscore.").into());
         }
-        let secret = new_secret("ck_")?;
-        let caller =
-            Caller { owner: Owner(user_id.clone()), kind: UserKind::User, role: UserRole::User };
-        let key = ApiKey { key_id: new_id(), user_id, name, created_at: self.now(), api_key: None };
-        let row = KeyRow { key: key.clone(), digest: digest(&secret) };
-        let token = Write::put(token_key(&row.digest), &TokenRow { caller, valid_until: None })?;
-        let _ = self.commit(vec![token, Write::put(Key::new("KEYS", &key.key_id), &row)?]).await?;
-        Ok(ApiKey { api_key: Some(secret), ..key })
+        let owner = Owner(user_id.to_owned());
+        match self.find_account(&owner).await? {
+            Some(account) if is_live(&account) => Ok(account),
+            Some(_) => Err(Problem::conflict("That user is being erased.")
+                .fix("Try again in a minute.")
+                .into()),
+            None => Ok(Account::of(owner, UserKind::User, self.now())),
+        }
     }
 
-    pub async fn keys(&self, paging: &Paging) -> Result<Page<ApiKey>> {
-        self.table.page(Query::all("KEYS").newest_first(), paging).await
+    pub async fn account_by_login(&self, login: &Login) -> Result<Option<Account>> {
+        let Some(Pointer { owner }) = self.table.get(&login.item("OWNER")).await? else {
+            return Ok(None);
+        };
+        Ok(self.find_account(&owner).await?.filter(is_live))
     }
 
-    /// Whether there was such a key.
-    pub async fn revoke_key(&self, key_id: &str) -> Result<bool> {
-        let key = Key::new("KEYS", key_id);
-        let Some(row) = self.table.get::<KeyRow>(&key).await? else { return Ok(false) };
-        let _ =
-            self.commit(vec![Write::delete(token_key(&row.digest)), Write::delete(key)]).await?;
-        Ok(true)
+    /// Applies `change`, which may be called more than once.
+    pub async fn change_account(
+        &self,
+        owner: &Owner,
+        change: impl Fn(&mut Account) -> Result<(), Problem>,
+    ) -> Result<Account> {
+        loop {
+            let mut account = self.account(owner).await?;
+            change(&mut account)?;
+            if self.commit(account.put()?).await? == Written::Yes {
+                return Ok(Account { version: account.version + 1, ..account });
+            }
+        }
+    }
+
+    /// In the order of their ids.
+    pub async fn accounts(&self, paging: &Paging) -> Result<Page<Account>> {
+        let page: Page<Pointer> = self.table.page(Query::all(DIRECTORY), paging).await?;
+        let items = self.accounts_of(page.items.into_iter().map(|listed| listed.owner)).await?;
+        Ok(Page { items, next_cursor: page.next_cursor })
+    }
+
+    /// The accounts that exist among distinct `owners`, in the order of their ids.
+    pub(crate) async fn accounts_of(
+        &self,
+        owners: impl Iterator<Item = Owner>,
+    ) -> Result<Vec<Account>> {
+        let keys: Vec<Key> = owners.map(|owner| key(&owner)).collect();
+        let mut accounts: Vec<Account> = self.table.get_all(&keys).await?;
+        accounts.retain(is_live);
+        accounts.sort_by(|a, b| a.owner.cmp(&b.owner));
+        Ok(accounts)
+    }
+
+    /// The configuration, with the budgets that an admin has set for this user.
+    pub async fn config_for(&self, owner: &Owner) -> Result<Config> {
+        let (mut config, account) = tokio::try_join!(self.config(), self.find_account(owner))?;
+        let limits = &mut config.limits;
+        if let Some(tokens) = account.as_ref().and_then(|account| account.daily_tokens) {
+            (limits.user_daily_tokens, limits.guest_daily_tokens) = (tokens, tokens);
+        }
+        if let Some(usd) = account.and_then(|account| account.daily_cost_usd) {
+            limits.user_daily_cost_usd = usd;
+        }
+        Ok(config)
     }
 
     pub async fn profile(&self, owner: &Owner) -> Result<Profile> {

@@ -44,6 +44,8 @@ pub enum ChoreKind {
     },
     /// Brings the search index up to date with the owner's conversations.
     IndexHistory,
+    /// Erases everything of the owner's, whose account has been deleted.
+    EraseAccount,
     EraseDocument {
         document: DocumentKey,
         passages: usize,
@@ -61,7 +63,7 @@ impl ChoreKey {
     }
 
     fn key(&self) -> Key {
-        Key::new(format!("CHORES#{}", self.owner), &self.id)
+        Key::new(partition(&self.owner), &self.id)
     }
 
     pub fn put(&self, kind: ChoreKind, trace_id: &str) -> Result<Write> {
@@ -81,7 +83,15 @@ impl ChoreKey {
     }
 }
 
+fn partition(owner: &Owner) -> String {
+    format!("CHORES#{owner}")
+}
+
 impl Store {
+    pub async fn has_chores(&self, owner: &Owner) -> Result<bool> {
+        self.has_items(partition(owner)).await
+    }
+
     pub async fn chore(&self, key: &ChoreKey) -> Result<Option<Chore>> {
         self.table.get(&key.key()).await
     }

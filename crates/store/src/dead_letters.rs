@@ -3,9 +3,10 @@
 use anyhow::Result;
 use consort_domain::time::DAY;
 use consort_protocol::DeadLetter;
+use futures::TryStreamExt;
 
 use crate::table::Query;
-use crate::{Key, Page, Paging, Store, Write};
+use crate::{Key, Owner, Page, Paging, Store, Write};
 
 const PARTITION: &str = "DEAD-LETTERS";
 
@@ -13,6 +14,14 @@ impl Store {
     pub fn put_dead_letter(&self, letter: &DeadLetter) -> Result<Write> {
         Ok(Write::put(Key::new(PARTITION, &letter.id), letter)?
             .expiring(letter.created_at + 30 * DAY))
+    }
+
+    pub(crate) async fn erase_dead_letters(&self, owner: &Owner) -> Result<()> {
+        let letters: Vec<DeadLetter> = self.table.partition(PARTITION).try_collect().await?;
+        let own = letters.into_iter().filter(|letter| letter.user_id == owner.0);
+        self.table
+            .apply_all(own.map(|letter| Write::delete(Key::new(PARTITION, letter.id))).collect())
+            .await
     }
 
     /// Newest first.

@@ -21,6 +21,7 @@ pub struct DocumentKey {
 pub struct DocumentRow {
     pub id: String,
     pub filename: String,
+    pub path: Option<String>,
     pub size: u64,
     pub status: DocumentStatus,
     pub progress: u8,
@@ -90,6 +91,8 @@ impl DocumentRow {
             id,
             filename,
             size,
+            sha256: self.digest,
+            path: self.path,
             scope: owner.scope(),
             replaces,
             status,
@@ -192,6 +195,11 @@ impl DocumentKey {
         let delete =
             Write::delete(self.key()).when("#version = :read").number(":read", read.version);
         vec![delete, Write::delete(digest_key(&self.owner, &read.digest)), self.library_changed()]
+    }
+
+    /// Only the item, for a library that is being erased whole.
+    pub fn erase(&self) -> Write {
+        Write::delete(self.key())
     }
 
     fn library_changed(&self) -> Write {

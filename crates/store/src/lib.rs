@@ -4,7 +4,9 @@
 //! modules is a list of [`Write`]s that the caller commits as one.
 
 mod accounts;
+mod adopt;
 mod attachments;
+mod audit;
 mod chores;
 mod config;
 mod connections;
@@ -13,17 +15,22 @@ mod counters;
 mod dead_letters;
 mod documents;
 mod embeddings;
+mod erase;
 mod files;
 mod format;
 mod history;
 mod ids;
+mod invites;
+mod logins;
 mod memories;
 mod messages;
+mod owner;
 mod runs;
 mod spend;
 mod sweep;
 mod table;
 mod thread;
+mod tokens;
 mod web_cache;
 mod workspace;
 mod write;
@@ -33,8 +40,9 @@ use std::time::SystemTime;
 
 use consort_protocol::Millis;
 
-pub use accounts::{Caller, Owner, Profile};
+pub use accounts::{Account, Login, Profile, Standing};
 pub use attachments::AttachmentRow;
+pub use audit::Deed;
 pub use chores::{Chore, ChoreKey, ChoreKind};
 pub use connections::Connection;
 pub use conversations::{ChatKey, ConversationRow, Revision, Summary, TitleState};
@@ -44,12 +52,16 @@ pub use files::{Download, Files, PresignedForm};
 pub use format::Format;
 pub use history::Indexed;
 pub use ids::{digest, is_id, new_id, new_secret};
+pub use invites::use_invite;
+pub use logins::Tried;
 pub use memories::Memories;
 pub use messages::{Body, MessageRow, depth, message_id};
+pub use owner::{Caller, Owner};
 pub use runs::RunKey;
-pub use spend::{Amount, Ledger, Tally};
+pub use spend::{Amount, Ledger, NANOS_PER_USD, Tally};
 pub use table::{Page, Paging, Table};
 pub use thread::{Step, visible};
+pub use tokens::{TRUSTED_FOR, session};
 pub use workspace::WorkspaceEntry;
 pub use write::{Key, Write, Written};
 
@@ -66,11 +78,19 @@ pub struct Store {
     pub files: Arc<dyn Files>,
     clock: Clock,
     memories: Arc<quick_cache::sync::Cache<Owner, Arc<Memories>>>,
+    /// When each token was last found to be good, by its digest.
+    trusted: Arc<quick_cache::sync::Cache<String, Millis>>,
 }
 
 impl Store {
     pub fn new(table: Table, files: Arc<dyn Files>, clock: Clock) -> Self {
-        Self { table, files, clock, memories: Arc::new(quick_cache::sync::Cache::new(64)) }
+        Self {
+            table,
+            files,
+            clock,
+            memories: Arc::new(quick_cache::sync::Cache::new(64)),
+            trusted: Arc::new(quick_cache::sync::Cache::new(4_096)),
+        }
     }
 
     pub fn now(&self) -> Millis {

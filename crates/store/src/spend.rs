@@ -4,13 +4,16 @@ use std::collections::HashMap;
 
 use anyhow::Result;
 use consort_domain::time::{self, DAY, SECOND};
-use consort_protocol::{Millis, ModelCall};
-use futures::stream::BoxStream;
+use consort_protocol::{DaySpent, Millis, ModelCall, Spent, UserSpent};
+use futures::stream::{self, BoxStream};
+use futures::{StreamExt, TryStreamExt};
 use serde::{Deserialize, Serialize};
 
+use crate::owner::TEAM;
 use crate::table::Query;
-use crate::{Key, Owner, Store, Write, Written};
+use crate::{Key, Owner, Page, Paging, Store, Write, Written};
 
+pub const NANOS_PER_USD: f64 = 1e9;
 const KEPT: Millis = 90 * DAY;
 const HOLD: &str = "hold:";
 
@@ -35,7 +38,29 @@ pub struct Tally {
     pub holds: HashMap<String, (Amount, Millis)>,
 }
 
+type Attributes = HashMap<String, serde_json::Value>;
+
+impl Amount {
+    pub fn usd(self) -> f64 {
+        self.nanos as f64 / NANOS_PER_USD
+    }
+}
+
 impl Tally {
+    fn read(item: &Attributes) -> Self {
+        let number = |name: &str| item.get(name).and_then(serde_json::Value::as_u64).unwrap_or(0);
+        let hold = |(name, value): (&String, &serde_json::Value)| {
+            Some((name.strip_prefix(HOLD)?.to_owned(), Deserialize::deserialize(value).ok()?))
+        };
+        let total = Amount { tokens: number("tokens"), nanos: number("nanos") };
+        Self { total, calls: number("calls"), holds: item.iter().filter_map(hold).collect() }
+    }
+
+    pub fn describe(&self) -> Spent {
+        let spent = self.spent();
+        Spent { tokens: spent.tokens, cost_usd: spent.usd(), calls: self.calls }
+    }
+
     pub fn spent(&self) -> Amount {
         self.holds.values().fold(self.total, |left, (held, _)| Amount {
             tokens: left.tokens.saturating_sub(held.tokens),
@@ -60,14 +85,51 @@ fn calls_partition(owner: &Owner) -> String {
 
 impl Store {
     pub async fn tally(&self, ledger: &Ledger) -> Result<Tally> {
-        let item: HashMap<String, serde_json::Value> =
-            self.table.get(&ledger.0).await?.unwrap_or_default();
-        let number = |name: &str| item.get(name).and_then(serde_json::Value::as_u64).unwrap_or(0);
-        let hold = |(name, value): (&String, &serde_json::Value)| {
-            Some((name.strip_prefix(HOLD)?.to_owned(), Deserialize::deserialize(value).ok()?))
+        Ok(Tally::read(&self.table.get(&ledger.0).await?.unwrap_or_default()))
+    }
+
+    /// What `owner`, or the whole deployment, spent on each of the last `days`. Oldest first.
+    pub async fn spend_by_day(&self, owner: Option<&Owner>, days: u64) -> Result<Vec<DaySpent>> {
+        let times: Vec<Millis> =
+            (0..days).rev().map(|ago| self.now().saturating_sub(ago * DAY)).collect();
+        let items: Vec<Attributes> = match (owner, times.first()) {
+            (Some(owner), Some(first)) => {
+                let Key { pk, sk } = Ledger::user(owner, *first).0;
+                self.table.query(Query::between(pk, sk, "SPEND#~".to_owned())).try_collect().await?
+            }
+            _ => {
+                self.table
+                    .get_all(&Vec::from_iter(times.iter().map(|at| Ledger::deployment(*at).0)))
+                    .await?
+            }
         };
-        let total = Amount { tokens: number("tokens"), nanos: number("nanos") };
-        Ok(Tally { total, calls: number("calls"), holds: item.iter().filter_map(hold).collect() })
+        let on = |at: Millis| {
+            let Key { pk, sk } =
+                owner.map_or(Ledger::deployment(at), |owner| Ledger::user(owner, at)).0;
+            let item = items.iter().find(|item| item["pk"] == pk && item["sk"] == sk);
+            DaySpent {
+                day: time::day(at),
+                spent: item.map(Tally::read).unwrap_or_default().describe(),
+            }
+        };
+        Ok(times.into_iter().map(on).collect())
+    }
+
+    /// What a page of the users spent over the last `days`. The team's library is on the first.
+    pub async fn spend_by_user(&self, days: u64, paging: &Paging) -> Result<Page<UserSpent>> {
+        let Page { items, next_cursor } = self.accounts(paging).await?;
+        let team = paging.cursor.is_none().then(|| (Owner(TEAM.to_owned()), None));
+        let users = items.into_iter().map(|account| (account.owner, account.name)).chain(team);
+        let total = |(owner, name): (Owner, Option<String>)| async move {
+            let mut spent = Spent::default();
+            self.spend_by_day(Some(&owner), days)
+                .await?
+                .into_iter()
+                .for_each(|day| spent += day.spent);
+            anyhow::Ok((spent.calls > 0).then_some(UserSpent { user_id: owner.0, name, spent }))
+        };
+        let totals: Vec<_> = stream::iter(users).map(total).buffered(16).try_collect().await?;
+        Ok(Page { items: totals.into_iter().flatten().collect(), next_cursor })
     }
 
     /// Holds `amount` if the total then stays within `limit`. What takes none of a budget, such as

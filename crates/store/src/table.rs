@@ -140,6 +140,27 @@ impl Table {
         Ok(Page { items: serde_dynamo::from_items(items)?, next_cursor })
     }
 
+    /// The items of one page of the whole table whose partition starts with either of `kinds`, and
+    /// the cursor of the next page. Only migrations may scan.
+    pub(crate) async fn scan<T: DeserializeOwned>(
+        &self,
+        kinds: [&str; 2],
+        cursor: Option<String>,
+    ) -> Result<(Vec<T>, Option<String>)> {
+        let after: Option<Key> = cursor.as_deref().map(serde_json::from_str).transpose()?;
+        let request = (self.client.scan().table_name(&self.name).consistent_read(true))
+            .set_exclusive_start_key(after.as_ref().map(Key::item))
+            .filter_expression("begins_with(pk, :one) OR begins_with(pk, :other)")
+            .expression_attribute_values(":one", AttributeValue::S(kinds[0].to_owned()))
+            .expression_attribute_values(":other", AttributeValue::S(kinds[1].to_owned()));
+        let page = request.send().boxed().await.context("scanning the table")?;
+        let next: Option<Key> = page.last_evaluated_key.map(serde_dynamo::from_item).transpose()?;
+        Ok((
+            serde_dynamo::from_items(page.items.unwrap_or_default())?,
+            next.as_ref().map(serde_json::to_string).transpose()?,
+        ))
+    }
+
     fn items(&self, query: Query) -> BoxStream<'_, Result<Item>> {
         let pages = stream::try_unfold(Some(query), move |query| async move {
             let Some(query) = query else { return anyhow::Ok(None) };
@@ -381,8 +402,7 @@ fn read_cursor(cursor: &str, query: &Query) -> Result<Item, Problem> {
     let whole = parts.len() == 1 + usize::from(query.by_recency)
         && parts.iter().all(|part| (1..500).contains(&part.len()));
     if !in_range || !whole {
-        return Err(Problem::bad_request("The cursor is not one that this list gave.")
-            .fix("Start again without it."));
+        return Err(Problem::bad_cursor());
     }
     let mut key = Key::new(&query.pk, parts[0]).item();
     key.extend(

@@ -22,6 +22,7 @@ use consort_store::{Download, Files, PresignedForm};
 use futures::FutureExt;
 use serde_json::json;
 
+use super::data::unless_gone;
 use super::{Lazy, lazy};
 
 const URL_LIFETIME: Duration = Duration::from_secs(5 * 60);
@@ -63,45 +64,65 @@ impl Bucket {
         self.delete_prefix("").await
     }
 
+    /// Removes the bucket, with every version of every file.
+    pub(super) async fn destroy(&self) -> Result<()> {
+        let list = || self.client.list_object_versions().bucket(&self.name).send();
+        while let Some(page) = unless_gone(list().await).context("listing versions")? {
+            let versions = page.versions().iter().map(|file| (&file.key, &file.version_id));
+            let markers = page.delete_markers().iter().map(|file| (&file.key, &file.version_id));
+            let files: Vec<_> = versions
+                .chain(markers)
+                .map(|(key, version)| (key.clone(), version.clone()))
+                .collect();
+            if files.is_empty() {
+                return self
+                    .client
+                    .delete_bucket()
+                    .bucket(&self.name)
+                    .send()
+                    .await
+                    .map(drop)
+                    .context("deleting the bucket");
+            }
+            self.delete(files).await?;
+        }
+        Ok(())
+    }
+
     async fn delete_prefix(&self, prefix: &str) -> Result<()> {
         let mut pages =
             self.client.list_objects_v2().bucket(&self.name).prefix(prefix).into_paginator().send();
-        while let Some(page) = pages.next().await {
-            let page = match page {
-                Err(error)
-                    if error.as_service_error().is_some_and(|error| error.is_no_such_bucket()) =>
-                {
-                    return Ok(());
-                }
-                page => page.context("listing files")?,
-            };
-            let keys = page
-                .contents()
-                .iter()
-                .map(|object| ObjectIdentifier::builder().set_key(object.key.clone()).build());
-            let keys = keys.collect::<Result<Vec<_>, _>>()?;
-            if !keys.is_empty() {
-                let delete = self
-                    .client
-                    .delete_objects()
-                    .bucket(&self.name)
-                    .delete(Delete::builder().set_objects(Some(keys)).quiet(true).build()?);
-                // A batch can fail in part under a status of 200.
-                let failed = delete
-                    .send()
-                    .boxed()
-                    .await
-                    .context("deleting files")?
-                    .errors
-                    .unwrap_or_default();
-                ensure!(
-                    failed.is_empty(),
-                    "{} files were not deleted: {:?}",
-                    failed.len(),
-                    failed[0].code()
-                );
-            }
+        while let Some(page) =
+            unless_gone(pages.try_next().await).context("listing files")?.flatten()
+        {
+            self.delete(page.contents().iter().map(|file| (file.key.clone(), None)).collect())
+                .await?;
         }
+        Ok(())
+    }
+
+    /// Takes up to 1,000 keys, each with or without a version.
+    async fn delete(&self, files: Vec<(Option<String>, Option<String>)>) -> Result<()> {
+        if files.is_empty() {
+            return Ok(());
+        }
+        let files = files.into_iter().map(|(key, version)| {
+            ObjectIdentifier::builder().set_key(key).set_version_id(version).build()
+        });
+        let batch = Delete::builder()
+            .set_objects(Some(files.collect::<Result<_, _>>()?))
+            .quiet(true)
+            .build()?;
+        let deleted =
+            self.client.delete_objects().bucket(&self.name).delete(batch).send().boxed().await;
+        // A batch can fail in part under a status of 200.
+        let failed = deleted.context("deleting files")?.errors.unwrap_or_default();
+        ensure!(
+            failed.is_empty(),
+            "{} files were not deleted: {:?}",
+            failed.len(),
+            failed[0].code()
+        );
         Ok(())
     }
 }

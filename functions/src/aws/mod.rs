@@ -1,6 +1,7 @@
 //! The AWS side of each thing that a host provides.
 
 mod bucket;
+mod data;
 mod opensearch;
 mod queues;
 mod secrets;
@@ -14,6 +15,7 @@ use aws_config::SdkConfig;
 use aws_config::timeout::TimeoutConfig;
 
 pub use self::bucket::Bucket;
+pub use self::data::Data;
 pub use self::opensearch::OpenSearch;
 pub use self::queues::Queues;
 pub use self::secrets::Secrets;

@@ -4,8 +4,10 @@ use std::collections::HashMap;
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
+use async_trait::async_trait;
 use aws_config::SdkConfig;
 use aws_sdk_secretsmanager::Client;
+use consort_api::Secret;
 use tokio::sync::Mutex;
 
 use super::{Lazy, lazy};
@@ -23,7 +25,7 @@ impl Secrets {
         Self { client: lazy(config, 5, Client::new), read: Mutex::default() }
     }
 
-    pub async fn read(&self, arn: &str) -> Result<String> {
+    pub async fn fetch(&self, arn: &str) -> Result<String> {
         let mut read = self.read.lock().await;
         if let Some((_, value)) =
             read.get(arn).filter(|(at, _)| at.elapsed().is_ok_and(|age| age < FRESH))
@@ -36,5 +38,20 @@ impl Secrets {
         let value = secret.secret_string.context("a secret is not text")?;
         read.insert(arn.to_owned(), (SystemTime::now(), value.clone()));
         Ok(value)
+    }
+}
+
+#[async_trait]
+impl consort_api::Secrets for Secrets {
+    async fn read(&self, secret: Secret) -> Result<Option<String>> {
+        let arn = consort_agents::variable(match secret {
+            Secret::AdminToken => "CONSORT_ADMIN_SECRET",
+            Secret::Pepper => "CONSORT_PEPPER_SECRET",
+            Secret::OidcClient => "CONSORT_OIDC_SECRET",
+        });
+        match arn {
+            Some(arn) => self.fetch(&arn).await.map(Some),
+            None => Ok(None),
+        }
     }
 }

@@ -57,6 +57,15 @@ impl Sockets {
         reached(Box::pin(self.client.get_connection().connection_id(id).send()).await)
     }
 
+    /// Says whether the socket's token had been revoked.
+    pub async fn close_if_signed_out(&self, connection: &Connection) -> Result<bool> {
+        if self.store.is_still_signed_in(&connection.caller).await? {
+            return Ok(false);
+        }
+        tokio::try_join!(self.close(&connection.id), self.store.remove_connection(connection))?;
+        Ok(true)
+    }
+
     pub async fn close(&self, id: &str) -> Result<()> {
         reached(Box::pin(self.client.delete_connection().connection_id(id).send()).await).map(drop)
     }
@@ -80,6 +89,9 @@ impl Push for Sockets {
     /// The sockets are read after the events were stored, so one that is missed here finds them there.
     async fn publish(&self, chat: &ChatKey, events: &[ServerEvent]) -> Result<()> {
         let deliver = async |connection: Connection| {
+            if self.close_if_signed_out(&connection).await? {
+                return Ok(());
+            }
             for event in events {
                 if self.post(&connection, event).await? == Posted::Gone {
                     break;

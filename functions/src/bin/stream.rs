@@ -4,10 +4,5 @@ use consort_functions::{Host, Keys};
 
 #[tokio::main]
 async fn main() -> Result<(), lambda_http::Error> {
-    let api = Host::start(Keys::Read).await?.api()?;
-    lambda_http::run_with_streaming_response(consort_api::layered(
-        consort_api::router(api.clone()),
-        &api.policy,
-    ))
-    .await
+    lambda_http::run_with_streaming_response(Host::start(Keys::Read).await?.routes()?).await
 }

@@ -4,6 +4,7 @@
 
 pub mod anthropic;
 pub mod bedrock;
+mod oidc;
 pub mod openai;
 mod rules;
 pub mod script;
@@ -44,6 +45,7 @@ struct State {
     embedding_status: Option<u16>,
     embedding_gate: Option<(usize, Gate)>,
     web: search::Web,
+    grants: oidc::Grants,
 }
 
 /// A request that a model was sent.
@@ -96,7 +98,13 @@ impl Doubles {
     }
 
     pub fn router(&self) -> Router {
-        let routes = [bedrock::routes(), openai::routes(), anthropic::routes(), search::routes()];
+        let routes = [
+            bedrock::routes(),
+            openai::routes(),
+            anthropic::routes(),
+            search::routes(),
+            oidc::routes(),
+        ];
         routes
             .into_iter()
             .fold(Router::new(), Router::merge)

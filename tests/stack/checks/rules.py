@@ -34,6 +34,7 @@ _ALL_VIEWER_EXCEPT_HOST = "b689b0a8-53d0-40ab-baf2-68738e2966ac"
 _SERVERLESS = {
     *("ApiGateway", "ApiGatewayV2", "CloudFront", "DynamoDB", "IAM", "Lambda", "Logs"),
     *("OpenSearchServerless", "S3", "SecretsManager", "SQS", "StepFunctions", "Provision"),
+    *("CloudWatch", "SNS"),
 }
 _STANDING_CAPACITY = {
     "ProvisionedThroughput",
@@ -201,7 +202,9 @@ def roles_are_narrow(stack: Json) -> Iterator[str]:
                 "*" in action or "?" in action for action in _listed(statement.get("Action", "*"))
             ):
                 yield f"{name} allows a wildcard action"
-            if "*" in _listed(statement.get("Resource")):
+            # X-Ray has no resources to name.
+            traces = all(action.startswith("xray:") for action in _listed(statement.get("Action", "*")))
+            if "*" in _listed(statement.get("Resource")) and not traces:
                 yield f"{name} allows an action on everything"
     for name, role in of_type(stack, "AWS::IAM::Role").items():
         if not all("Ref" in arn for arn in role.get("ManagedPolicyArns", [])):
@@ -233,7 +236,7 @@ def nothing_bills_while_idle(stack: Json) -> Iterator[str]:
 
 
 def keys_stay_in_secrets(stack: Json) -> Iterator[str]:
-    keys = {name for name in stack["Parameters"] if name.endswith("Key")}
+    keys = {name for name in stack["Parameters"] if name.endswith(("Key", "Secret"))}
     for name in keys:
         if not stack["Parameters"][name].get("NoEcho"):
             yield f"{name} is shown in the console"
@@ -247,9 +250,12 @@ def keys_stay_in_secrets(stack: Json) -> Iterator[str]:
 
 
 def data_is_private_and_kept(stack: Json) -> Iterator[str]:
-    for name in ("Table", "FilesBucket"):
+    for name in ("Table", "FilesBucket", "PepperSecret"):
         if stack["Resources"][name].get("DeletionPolicy") != "RetainExceptOnCreate":
             yield f"{name} must outlive the stack, but not a failed creation"
+    table, files = (stack["Resources"][name]["Properties"] for name in ("Table", "FilesBucket"))
+    if "PointInTimeRecoverySpecification" not in table or "VersioningConfiguration" not in files:
+        yield "the data cannot be restored"
     for name, bucket in of_type(stack, "AWS::S3::Bucket").items():
         if list(bucket.get("PublicAccessBlockConfiguration", {}).values()) != [True] * 4:
             yield f"{name} can be made public"
@@ -266,6 +272,20 @@ def data_is_private_and_kept(stack: Json) -> Iterator[str]:
             yield f"{name}'s log is kept for ever"
 
 
+def variables_fit(stack: Json) -> Iterator[str]:
+    # The longest that a reference to each kind of resource may be, and a generous parameter.
+    longest = {"AWS::SQS::Queue": 135, "AWS::SecretsManager::Secret": 110, "AWS::StepFunctions::StateMachine": 140}
+
+    def length(value: Any) -> int:
+        kinds = [stack["Resources"].get(name, {}).get("Type") for name in references(value)]
+        return len(value) if isinstance(value, str) else max(longest.get(k, 60) for k in [*kinds, ""])
+
+    for name, function in of_type(stack, "AWS::Lambda::Function").items():
+        variables = function["Environment"]["Variables"].items()
+        if sum(len(key) + length(value) + 6 for key, value in variables) > 4096:
+            yield f"{name}'s variables may pass Lambda's 4 KB"
+
+
 RULES: list[Rule] = [
     streaming_routes_stream,
     other_routes_reach_api,
@@ -277,4 +297,5 @@ RULES: list[Rule] = [
     nothing_bills_while_idle,
     keys_stay_in_secrets,
     data_is_private_and_kept,
+    variables_fit,
 ]

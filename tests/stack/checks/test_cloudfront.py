@@ -13,17 +13,27 @@ def stack():
     return template.resolved()
 
 
-def request(stack, target):
+def onward(stack, target, **headers):
     async def run():
-        path, _, query = target.partition("?")
         edge = await Edge.start()
         try:
-            code = routing.behaviour(stack, path).function_code
-            return await edge.viewer_request(code, "GET", path, query, {})
+            code = routing.behaviour(stack, target.partition("?")[0]).function_code
+            return await edge.viewer_request(code, "GET", target, headers, "198.51.100.7")
         finally:
             await processes.end_all()
 
     return asyncio.run(run())
+
+
+def request(stack, target):
+    result = onward(stack, target)
+    return result if isinstance(result, int) else (result.path, result.query)
+
+
+@pytest.mark.parametrize("path", ["/api/login", "/agents/orchestrator-agent/c"])
+def test_a_viewer_cannot_name_its_own_address(stack, path):
+    sent = onward(stack, path, **{"host": "example.com", "X-Consort-Address": "forged"}).headers
+    assert sent["x-consort-address"] == "198.51.100.7"
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,16 @@ HERE = ROOT / "tests/stack"
 MACHINE = ROOT / "infra/ingest.asl.json"
 PYTHON = tool("harness") / "bin"
 NODE = tool("node") / "node_modules/.bin"
+OPTIONS = {
+    "OpenAiApiKey": "k",
+    "AlarmEmail": "alarms@example.com",
+    "OidcIssuer": "https://id.example.com",
+    "OidcClientSecret": "s",
+    "DomainName": "chat.example.com",
+    "CertificateArn": "arn:aws:acm:us-east-1:000000000000:certificate/c",
+    "OnDelete": "erase",
+    "RestoredTable": "restored",
+}
 
 
 def lint(*command, cwd=HERE):
@@ -38,7 +48,7 @@ def test_sam_validate():
     lint(tool("sam") / "bin/sam", "validate", "--lint", cwd=ROOT)
 
 
-@pytest.mark.parametrize("parameters", [{}, EXISTING_SEARCH | {"OpenAiApiKey": "k"}], ids=str)
+@pytest.mark.parametrize("parameters", [{}, EXISTING_SEARCH | OPTIONS], ids=["usual", "options"])
 def test_cfn_lint_on_the_transformed_template(parameters, tmp_path):
     cfn_lint(template.resolved(parameters), tmp_path)
 

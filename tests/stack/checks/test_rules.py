@@ -61,6 +61,8 @@ MISTAKES = [
     ("Table DeletionPolicy", GONE, "must outlive"),
     ("FilesBucket PublicAccessBlockConfiguration", GONE, "made public"),
     ("FilesBucketPolicy PolicyDocument", {}, "FilesBucket takes plain HTTP"),
+    ("FilesBucket VersioningConfiguration", GONE, "cannot be restored"),
+    (f"{VARIABLES} LONG", "x" * 1000, "4 KB"),
     ("Logs RetentionInDays", GONE, "kept for ever"),
 ]
 

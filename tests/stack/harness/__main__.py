@@ -14,7 +14,7 @@ import time
 from collections.abc import AsyncIterator, Iterator
 from pathlib import Path
 
-from . import lifecycle, package, processes, relay, services
+from . import lifecycle, metrics, package, processes, relay, services
 from .deployment import Deployment
 from .edge import Edge
 from .front_door import FrontDoor
@@ -108,10 +108,15 @@ async def run(options: argparse.Namespace, filters: list[str]) -> None:
 
         with step("Running the suite"):
             await run_suite(env, filters)
+        # Only the whole suite does everything that is measured.
+        if not filters:
+            metrics.check(deployment.template)
         with step("Upgrading"):
             await lifecycle.check_upgrade(deployment, url)
         with step("Deleting"):
             await lifecycle.check_removal(deployment)
+        with step("Deploying on the kept table, and erasing"):
+            await lifecycle.check_erasure(deployment)
         if violations.seen:
             raise HarnessError("\n  ".join(["AWS would have refused:", *violations.seen]))
 

@@ -41,26 +41,33 @@ class Deployment:
             "AnthropicApiKey": "test-key",
             "OpenAiApiKey": "test-key",
             "TavilyApiKey": "test-key",
+            "OidcIssuer": f"{doubles}/oidc",
+            "OidcClientId": "consort",
+            "OidcClientSecret": "test-secret",
+            "OidcDomains": "example.com",
+            "AlarmEmail": "alarms@example.com",
             "SearchEndpoint": local(ports.search_proxy),
             "SearchArn": "arn:aws:es:us-east-1:000000000000:domain/consort",
             "EmulatorHost": f"{HOST}:{ports.front_door}",
         }
         self._bin_dir = bin_dir
+        self._secrets: dict[str, str] = {}
         self.revision = 0
         self.template: Json = {}
         self.stack_id = ""
         # Physical ids, by logical id.
         self.ids: dict[str, str] = {}
 
-    async def deploy(self, retain: str | None = None) -> None:
+    async def deploy(self, retain: str | None = None, **parameters: str) -> None:
         """Creates or updates the stack. `retain` names one more resource to outlive it."""
         self.revision += 1
+        self._parameters |= parameters
         staged = package.stage(self._bin_dir, self.revision)
         # The emulator starts this clock when the function has ended, so a crash fails fast.
         staged["Resources"]["Provision"]["Properties"]["ServiceTimeout"] = 5
         # It also ignores ExcludePunctuation.
-        token = staged["Resources"]["AdminSecret"]["Properties"]["GenerateSecretString"]
-        token["ExcludeCharacters"] = string.punctuation
+        for secret in template.of_type(staged, "AWS::SecretsManager::Secret").values():
+            secret.get("GenerateSecretString", {})["ExcludeCharacters"] = string.punctuation
         if retain:
             staged["Resources"][retain]["DeletionPolicy"] = "Retain"
         path = STATE / "template.json"
@@ -79,9 +86,15 @@ class Deployment:
         self.stack_id = resources[0]["StackId"]
         self.ids = {r["LogicalResourceId"]: r["PhysicalResourceId"] for r in resources}
 
+    async def secret(self, logical_id: str) -> str:
+        name = self.ids[logical_id]
+        if name not in self._secrets:
+            found = await aws("secretsmanager", "get_secret_value", SecretId=name)
+            self._secrets[name] = found["SecretString"]
+        return self._secrets[name]
+
     async def admin_token(self) -> str:
-        secret = await aws("secretsmanager", "get_secret_value", SecretId=self.ids["AdminSecret"])
-        return str(secret["SecretString"])
+        return await self.secret("AdminSecret")
 
     async def delete(self) -> Json:
         """Deletes the stack, and returns its last description."""

@@ -3,6 +3,7 @@
 import asyncio
 import json
 from collections.abc import Mapping
+from typing import NamedTuple
 
 from .processes import spawn
 from .settings import HarnessError
@@ -18,6 +19,12 @@ require("readline").createInterface({ input: process.stdin }).on("line", (line) 
 """
 
 
+class Onward(NamedTuple):
+    path: str
+    query: str
+    headers: Mapping[str, str]
+
+
 class Edge:
     def __init__(self, node: asyncio.subprocess.Process) -> None:
         self._node = node
@@ -29,9 +36,10 @@ class Edge:
         return cls(await spawn(["node", "-e", _RUNNER], stdin=pipe, stdout=pipe))
 
     async def viewer_request(
-        self, code: str, method: str, path: str, query: str, headers: Mapping[str, str]
-    ) -> tuple[str, str] | int:
-        """The path and query that go to the origin, or the status that the function answered."""
+        self, code: str, method: str, target: str, headers: Mapping[str, str], viewer: str
+    ) -> Onward | int:
+        """What goes to the origin, or the status that the function answered."""
+        path, _, query = target.partition("?")
         request = {
             "method": method,
             "uri": path,
@@ -39,7 +47,8 @@ class Edge:
             "headers": {name.lower(): {"value": value} for name, value in headers.items()},
             "cookies": {},
         }
-        event = {"version": "1.0", "context": {"eventType": "viewer-request"}, "request": request}
+        context = {"eventType": "viewer-request"}
+        event = {"version": "1.0", "context": context, "viewer": {"ip": viewer}, "request": request}
         assert self._node.stdin and self._node.stdout
         async with self._turn:
             self._node.stdin.write(json.dumps({"code": code, "event": event}).encode() + b"\n")
@@ -49,7 +58,8 @@ class Edge:
         result = json.loads(line)
         if "statusCode" in result:
             return int(result["statusCode"])
-        return result["uri"], _format(result["querystring"])
+        sent = {name: field["value"] for name, field in result["headers"].items()}
+        return Onward(result["uri"], _format(result["querystring"]), sent)
 
 
 def _parse(query: str) -> Json:

@@ -6,10 +6,11 @@ import json
 import aiohttp
 from aiohttp import web
 from botocore.exceptions import ClientError
-from multidict import CIMultiDict, MultiDict
+from multidict import CIMultiDict, MultiDict, MultiMapping
 from yarl import URL
 
 from . import package, routing, streaming, template
+from .contents import holding
 from .deployment import Deployment, aws
 from .edge import Edge
 from .limits import FRAME_BYTES, PAYLOAD_BYTES, Violations, base64_size, response_size
@@ -21,6 +22,8 @@ from .settings import HOST, HarnessError
 from .sockets import relay_socket
 
 _GATEWAY = "/_aws/execute-api"
+# The address that API Gateway sees for a request through CloudFront. Nothing connects to it.
+_CLOUDFRONT = "192.0.2.1"
 
 
 class FrontDoor:
@@ -48,6 +51,11 @@ class FrontDoor:
             return await self._control(request)
         if request.path.startswith(f"{_GATEWAY}/"):
             return await self._socket_api(request)
+        if request.path.startswith("/live/api"):
+            # The REST API's own address, which anyone can reach without CloudFront.
+            url = f"{self._emulator}{_GATEWAY}/{self._deployment.ids['RestApi']}{request.raw_path}"
+            source = request.remote or HOST
+            return await self._rest_api(request, request.path, url, 29, request.headers, source)
         return await self._distribution(request)
 
     async def _control(self, request: web.Request) -> web.Response:
@@ -57,6 +65,10 @@ class FrontDoor:
                 return web.json_response({"killed": await kill_program(package.program(binary))})
             case "GET", ["search-requests"]:
                 return web.json_response({"count": self._search.count})
+            case "GET", ["holding"]:
+                words = request.query.getall("word")
+                places = await holding(self._deployment, self._http, self._search.upstream, words)
+                return web.json_response({"places": places})
             case "POST", ["redeploy"]:
                 try:
                     async with self._changing:
@@ -70,7 +82,7 @@ class FrontDoor:
         """The WebSocket API's own address: `wsUrl` for clients, and the management API."""
         url = self._emulator + request.raw_path
         if "/@connections/" not in request.path:
-            return await relay_socket(request, self._http, url, self._violations)
+            return await relay_socket(request, self._http, url, request.headers, self._violations)
         body = await request.read()
         if len(body) > FRAME_BYTES:
             what = f"A function posted a frame of {len(body)} bytes: {body[:80]!r}"
@@ -88,36 +100,42 @@ class FrontDoor:
             request.method == "GET" and request.body_exists
         ):
             return refusal(403, "CloudFront does not allow this request.")
+        headers = CIMultiDict(request.headers)
         if code := behaviour.function_code:
-            result = await self._edge.viewer_request(
-                code, request.method, path, query, request.headers
+            onward = await self._edge.viewer_request(
+                code, request.method, request.raw_path, request.headers, request.remote or HOST
             )
-            if isinstance(result, int):
-                return web.Response(status=result)
-            path, query = result
+            if isinstance(onward, int):
+                return web.Response(status=onward)
+            path, query, headers = onward.path, onward.query, CIMultiDict(onward.headers)
+        for header in behaviour.origin.get("OriginCustomHeaders", []):
+            (secret,) = template.references(header["HeaderValue"])
+            headers[header["HeaderName"]] = await self._deployment.secret(secret)
 
         target = self._deployment.ids[behaviour.target]
         path = behaviour.origin.get("OriginPath", "") + path
         if behaviour.target_type == "AWS::S3::Bucket":
-            return await _site(target, URL(path, encoded=True).path)
+            page = await _site(target, URL(path, encoded=True).path)
+            page.headers.update(routing.added_headers(self._deployment.template, behaviour))
+            return page
         url = f"{self._emulator}{_GATEWAY}/{target}{path}{'?' if query else ''}{query}"
         if behaviour.target_type == "AWS::ApiGatewayV2::Api":
-            return await relay_socket(request, self._http, url, self._violations)
+            return await relay_socket(request, self._http, url, headers, self._violations)
         patience = behaviour.origin["CustomOriginConfig"].get("OriginReadTimeout", 30)
-        return await self._rest_api(request, path, url, patience)
+        return await self._rest_api(request, path, url, patience, headers, _CLOUDFRONT)
 
     async def _rest_api(
-        self, request: web.Request, staged_path: str, url: str, patience: float
+        self, request: web.Request, staged_path: str, url: str, patience: float, sent: MultiMapping[str], source: str
     ) -> web.StreamResponse:
         _, stage, path = staged_path.split("/", 2)
         route = routing.route(self._deployment.template, request.method, path)
         if not route:
             return refusal(403, "Missing Authentication Token")
 
-        headers = relayed(request.headers)
-        headers["X-Forwarded-For"] = ", ".join([*headers.getall("X-Forwarded-For", []), HOST])
+        headers = relayed(sent)
+        # The emulator takes the first of these for sourceIp, where AWS takes the connection's.
+        headers["X-Forwarded-For"] = ", ".join([source, *headers.getall("X-Forwarded-For", [])])
         headers["X-Forwarded-Proto"] = "https"
-        headers["CloudFront-Viewer-Address"] = f"{HOST}:443"
         body = await request.read()
         name = f"{request.method} {request.path}"
         # An event holds each header twice.

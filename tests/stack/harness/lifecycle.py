@@ -15,7 +15,7 @@ _LISTINGS = [
     ("stepfunctions", "list_state_machines", "stateMachines"),
     ("apigateway", "get_rest_apis", "items"),
     ("apigatewayv2", "get_apis", "Items"),
-    ("secretsmanager", "list_secrets", "SecretList"),
+    ("cloudwatch", "describe_alarms", "MetricAlarms"),
     ("iam", "list_roles", "Roles"),
 ]
 
@@ -56,7 +56,11 @@ async def check_upgrade(deployment: Deployment, url: str) -> None:
             _expect(response.ok, "The upgrade did not upload the site again.")
 
 
-async def check_removal(deployment: Deployment) -> None:
+async def _secrets() -> list[str]:
+    return [each["Name"] for each in (await aws("secretsmanager", "list_secrets"))["SecretList"]]
+
+
+async def _delete(deployment: Deployment) -> None:
     stack = await deployment.delete()
     _expect(
         stack["StackStatus"] == "DELETE_COMPLETE",
@@ -66,9 +70,32 @@ async def check_removal(deployment: Deployment) -> None:
         left = (await aws(service, operation)).get(key)
         _expect(not left, f"The stack left these behind: {left}")
 
+
+async def check_removal(deployment: Deployment) -> None:
+    await _delete(deployment)
+    _expect(await _secrets() == [deployment.ids["PepperSecret"]], "Only the pepper is to be kept.")
     site = await aws("s3", "list_objects_v2", Bucket=deployment.ids["SiteBucket"])
     _expect(not site["KeyCount"], "Provision left files in the site's bucket, so AWS would stop.")
     files = await aws("s3", "list_objects_v2", Bucket=deployment.ids["FilesBucket"])
     _expect(files["KeyCount"], "The files were not kept.")
     items = await aws("dynamodb", "scan", TableName=deployment.ids["Table"], Limit=1)
     _expect(items["Count"], "The table's items were not kept.")
+
+
+async def check_erasure(deployment: Deployment) -> None:
+    """Deploys anew on the table that was kept, and deletes that stack with its own data."""
+    kept, secrets = deployment.ids["Table"], await _secrets()
+    await deployment.deploy(OnDelete="erase", RestoredTable=kept)
+    own, bucket = deployment.ids["Table"], deployment.ids["FilesBucket"]
+    _expect(own != kept, "The new stack was given the old one's table.")
+    used = await aws("dynamodb", "scan", TableName=own)
+    _expect(not used["Count"], "RestoredTable was not used in place of the stack's own table.")
+    for _ in range(2):
+        await aws("s3", "put_object", Bucket=bucket, Key="owners/one/file", Body=_CONTENT)
+    await aws("s3", "delete_object", Bucket=bucket, Key="owners/one/file")
+
+    await _delete(deployment)
+    _expect((await aws("dynamodb", "list_tables"))["TableNames"] == [kept], "The wrong tables are left.")
+    buckets = [each["Name"] for each in (await aws("s3", "list_buckets"))["Buckets"]]
+    _expect(bucket not in buckets, "The files were not erased.")
+    _expect(await _secrets() == secrets, "The pepper was not erased.")

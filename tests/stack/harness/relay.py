@@ -3,7 +3,7 @@
 import aiohttp
 from aiohttp import web
 from aiohttp.typedefs import Handler
-from multidict import CIMultiDict, CIMultiDictProxy
+from multidict import CIMultiDict, MultiMapping
 from yarl import URL
 
 from .settings import HOST
@@ -31,7 +31,7 @@ async def serve(handler: Handler, port: int) -> web.AppRunner:
     return runner
 
 
-def relayed(headers: CIMultiDictProxy[str]) -> CIMultiDict[str]:
+def relayed(headers: MultiMapping[str]) -> CIMultiDict[str]:
     return CIMultiDict((k, v) for k, v in headers.items() if k.lower() not in _NOT_RELAYED)
 
 

@@ -62,3 +62,19 @@ def route(template: Json, method: str, path: str) -> Route | None:
         resource += f"/{segment}"
     operation = paths.get(resource, {}).get(method.lower())
     return Route(resource, operation["x-amazon-apigateway-integration"]) if operation else None
+
+
+def added_headers(template: Json, behaviour: Behaviour) -> dict[str, str]:
+    """What a behaviour's response headers policy adds."""
+    (policy,) = references(behaviour.settings["ResponseHeadersPolicyId"])
+    config = template["Resources"][policy]["Properties"]["ResponseHeadersPolicyConfig"]
+    security = config["SecurityHeadersConfig"]
+    age = security["StrictTransportSecurity"]["AccessControlMaxAgeSec"]
+    content = security["ContentSecurityPolicy"]["ContentSecurityPolicy"]
+    return {
+        "Content-Security-Policy": content["Fn::Sub"],
+        "Referrer-Policy": security["ReferrerPolicy"]["ReferrerPolicy"],
+        "Strict-Transport-Security": f"max-age={age}",
+        "X-Content-Type-Options": "nosniff" if "ContentTypeOptions" in security else "",
+        "X-Frame-Options": security["FrameOptions"]["FrameOption"],
+    } | {item["Header"]: item["Value"] for item in config["CustomHeadersConfig"]["Items"]}

@@ -54,7 +54,7 @@ def grants(stack: Json) -> dict[str, set[str]]:
 
 class SearchProxy:
     def __init__(self, opensearch: str, http: aiohttp.ClientSession, violations: Violations):
-        self._opensearch = opensearch
+        self.upstream = opensearch
         self._http = http
         self._violations = violations
         self._grants = grants(template.resolved())
@@ -91,7 +91,7 @@ class SearchProxy:
             return refuse(400, str(error))
         headers = relayed(request.headers)
         headers.popall("Content-Encoding", None)
-        url = self._opensearch + request.raw_path
+        url = self.upstream + request.raw_path
         status, headers, body = await forward(self._http, request.method, url, headers, body)
         if fields and status == 200:
             self._vectors[index] = fields

@@ -51,7 +51,7 @@ def proxy_event(
             "resourcePath": path,
             "httpMethod": method,
             "protocol": "HTTP/1.1",
-            "identity": {"sourceIp": HOST},
+            "identity": {"sourceIp": headers.get("X-Forwarded-For", HOST).split(",")[0]},
         },
         "body": base64.b64encode(body).decode() or None,
         "isBase64Encoded": bool(body),

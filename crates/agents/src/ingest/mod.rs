@@ -5,7 +5,7 @@ mod read;
 mod vectors;
 
 use anyhow::Result;
-use consort_models::{Meter, Readiness, Spender};
+use consort_models::{Meter, Readiness};
 use consort_protocol::{DocumentStatus, Problem};
 use consort_store::{DocumentKey, DocumentRow, Owner, Pool};
 use serde::{Deserialize, Serialize};
@@ -166,16 +166,7 @@ impl Consort {
     }
 
     async fn ingest_meter(&self, key: &DocumentKey, row: &DocumentRow) -> Result<Meter> {
-        let (owner, trace_id) = (key.owner.clone(), row.trace_id.clone());
-        let spender = Spender {
-            owner,
-            kind: row.user_kind,
-            trace_id,
-            conversation_id: None,
-            agent: "ingest",
-            model: None,
-        };
-        Ok(self.meter(spender, self.store.config().await?))
+        self.meter_for(&key.owner, row.user_kind, "ingest", &row.trace_id).await
     }
 
     /// Ends the workflow. A document is ready if it has passages, and has failed if not.

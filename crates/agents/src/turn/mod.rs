@@ -17,11 +17,11 @@ mod workspace;
 use std::time::Duration;
 
 use anyhow::Result;
-use consort_domain::memory::remember_command;
 use consort_domain::plan::Plan;
 use consort_domain::run::{Claim, LEASE, Output, Run, Superseded};
 use consort_domain::time::SECOND;
-use consort_models::{Meter, Spender, Transient};
+use consort_models::metrics::Metric;
+use consort_models::{Meter, Transient};
 use consort_protocol::{Agent, Event, Millis, Problem, Subtask};
 use consort_store::RunKey;
 
@@ -66,23 +66,23 @@ enum Outcome {
 }
 
 pub(crate) async fn work(app: &Consort, key: &RunKey, job: usize) -> Result<()> {
-    let (run, config) = tokio::try_join!(app.store.run(key), app.store.config())?;
+    let (run, config) =
+        tokio::try_join!(app.store.run(key), app.store.config_for(&key.chat.owner))?;
     // A message that comes twice, or late, usually stops here.
     let Some(run) =
         run.filter(|run| run.clone().claim(job, app.store.now(), &mut Default::default()).is_ok())
     else {
         return Ok(());
     };
-    let spender = Spender {
-        owner: key.chat.owner.clone(),
-        kind: run.ask.user_kind,
-        trace_id: run.trace_id.clone(),
-        conversation_id: Some(key.chat.id.clone()),
-        agent: run.jobs[job].task.agent.name(),
-        model: run.ask.model.clone(),
-    };
+    let meter = app.meter_for_run(
+        key,
+        &run,
+        run.jobs[job].task.agent.name(),
+        run.ask.model.clone(),
+        config,
+    );
     let log = RunLog::new(app, key.clone(), run.clone());
-    let worked = attempt(app, &log, &app.meter(spender, config), &run, job).await;
+    let worked = attempt(app, &log, &meter, &run, job).await;
     log.close().await;
     unless_superseded(worked).map(drop)
 }
@@ -94,6 +94,7 @@ async fn attempt(
     read: &Run,
     job: usize,
 ) -> Result<()> {
+    let started = app.store.now();
     let claim =
         log.change(|run, change| Ok(run.claim(job, app.store.now(), &mut change.effects)?));
     let (claim, context) =
@@ -132,6 +133,12 @@ async fn attempt(
                 .await;
         }
     };
+    Metric::Attempt {
+        agent: meter.spender.agent,
+        took: now.saturating_sub(started),
+        failed: outcome.is_err(),
+    }
+    .emit();
     log.change(|run, change| {
         run.usage += meter.usage();
         let effects = &mut change.effects;
@@ -215,8 +222,7 @@ fn failure(error: &anyhow::Error, attempt: u32) -> (Problem, Option<Millis>) {
 
 impl Worker<'_> {
     async fn begin(mut self) -> Result<Outcome> {
-        let routes = self.task().agent == Agent::Orchestrator && !self.run.ask.continues;
-        if let Some(fact) = remember_command(self.context.question()).filter(|_| routes) {
+        if let Some(fact) = self.run.told_to_remember(self.context.question()) {
             return self.remember(fact).await;
         }
         let (recalled, memories) = self.recall().await;

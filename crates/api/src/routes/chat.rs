@@ -5,14 +5,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Json;
-use axum::http::{HeaderMap, StatusCode, header};
+use axum::http::{HeaderMap, StatusCode};
 use axum::response::sse::{self, KeepAlive, Sse};
 use axum::response::{IntoResponse, Response};
 use consort_protocol::{
     Cancelled, ChatAccepted, ChatRequest, Event, InConversation, Pending, Problem, RunResponse,
     RunTrace, ServerEvent,
 };
-use consort_store::{ChatKey, RunKey};
+use consort_store::{Caller, ChatKey, RunKey};
 use futures::{StreamExt, TryStreamExt, stream};
 use serde::Deserialize;
 use utoipa::IntoParams;
@@ -20,7 +20,7 @@ use utoipa_axum::routes;
 
 use super::{App, Routes};
 use crate::error::Reply;
-use crate::extract::{Body, ConversationParam, Id, Params, User};
+use crate::extract::{Body, ConversationParam, Id, Params, User, accepts};
 use crate::{Api, Trace};
 
 /// CloudFront gives up on an origin that is silent for 30 s.
@@ -50,19 +50,13 @@ async fn ask(
     Body(request): Body<ChatRequest>,
 ) -> Reply<Response> {
     let chat = ChatKey::new(&caller.owner, &request.conversation_id)?;
-    let app = api.app.clone();
+    let (app, asker) = (api.app.clone(), caller.clone());
     // A client that hangs up drops this handler, which must not stop an admission half way.
-    let admit = async move { app.admit(&caller, &chat, &request.chat, &trace_id).await };
+    let admit = async move { app.admit(&asker, &chat, &request.chat, &trace_id).await };
     let run = tokio::spawn(tracing::Instrument::in_current_span(admit)).await??.run;
-    let accepts = |kind| {
-        headers
-            .get(header::ACCEPT)
-            .and_then(|value| value.to_str().ok())
-            .is_some_and(|value| value.contains(kind))
-    };
-    Ok(match accepts("application/json") && !accepts("text/event-stream") {
+    Ok(match accepts(&headers, "application/json") && !accepts(&headers, "text/event-stream") {
         true => (StatusCode::ACCEPTED, Json(ChatAccepted { run_id: run.id })).into_response(),
-        false => events(api.0, run, 0),
+        false => events(api.0, caller, run, 0),
     })
 }
 
@@ -103,13 +97,13 @@ async fn follow(
         return Err(Problem::not_found("run").into());
     }
     let after = headers.get("last-event-id").and_then(|id| id.to_str().ok()?.parse().ok());
-    Ok(events(api.0, run, after.unwrap_or(0)))
+    Ok(events(api.0, caller, run, after.unwrap_or(0)))
 }
 
 /// A failure to read only ends the stream: an `error` event would say that the run had ended.
-fn events(api: Arc<Api>, run: RunKey, after: u64) -> Response {
+fn events(api: Arc<Api>, caller: Caller, run: RunKey, after: u64) -> Response {
     let batches = stream::unfold(Some(after), move |after| {
-        let (api, run) = (api.clone(), run.clone());
+        let (api, caller, run) = (api.clone(), caller.clone(), run.clone());
         async move {
             let events = api
                 .app
@@ -117,6 +111,7 @@ fn events(api: Arc<Api>, run: RunKey, after: u64) -> Response {
                 .await
                 .inspect_err(|error| drop(crate::explain(error)))
                 .ok()?;
+            api.app.store.is_still_signed_in(&caller).await.ok().filter(|good| *good)?;
             let last = events.last()?;
             let next = last.seq.filter(|_| !last.event.ends_run());
             Some((stream::iter(events), next))

@@ -1,13 +1,13 @@
 //! Conversations, their tasks and their exports.
 
 use axum::Json;
-use axum::http::{HeaderMap, StatusCode};
+use axum::http::StatusCode;
 use axum::response::Response;
 use consort_domain::limits::{TITLE_CHARACTERS, check_length};
 use consort_domain::text::{clip, one_line};
 use consort_protocol::{
-    Agent, Conversation, ConversationFields, ConversationList, ConversationResponse, Deleted,
-    ExportFormat, Message, Problem, Task, TaskList,
+    Agent, AuditAction, Conversation, ConversationFields, ConversationList, ConversationResponse,
+    Deleted, ExportFormat, Message, Problem, Task, TaskList,
 };
 use consort_store::{ChatKey, ConversationRow, visible};
 use futures::TryStreamExt;
@@ -17,7 +17,7 @@ use utoipa_axum::routes;
 
 use super::{App, Routes};
 use crate::error::Reply;
-use crate::extract::{Body, ConversationParam, Id, ListParams, Params, User, origin};
+use crate::extract::{Body, ConversationParam, Id, ListParams, Params, Peer, User};
 use crate::socket::AGENT_PATH;
 use crate::{Api, Trace, download};
 
@@ -31,12 +31,12 @@ pub(super) fn routes() -> Routes {
         .routes(routes!(export))
 }
 
-fn describe(api: &Api, headers: &HeaderMap, row: ConversationRow) -> Conversation {
+fn describe(api: &Api, peer: &Peer, row: ConversationRow) -> Conversation {
     let ConversationRow { id, title, created_at, updated_at, model, .. } = row;
     let agent_path = format!("{AGENT_PATH}/{id}");
     let ws_url = match &api.socket_url {
         Some(url) => format!("{url}?conversation={id}"),
-        None => origin(headers).replacen("http", "ws", 1) + &agent_path,
+        None => peer.origin.replacen("http", "ws", 1) + &agent_path,
     };
     Conversation { id, title, created_at, updated_at, agent_path, ws_url, model }
 }
@@ -51,11 +51,11 @@ fn title(body: &ConversationFields) -> Result<Option<String>, Problem> {
 async fn list_conversations(
     api: App,
     User(caller): User,
-    headers: HeaderMap,
+    peer: Peer,
     Params(list): Params<ListParams>,
 ) -> Reply<Json<ConversationList>> {
     let page = api.app.store.conversations(&caller.owner, &list.paging()).await?;
-    let conversations = page.items.into_iter().map(|row| describe(&api, &headers, row)).collect();
+    let conversations = page.items.into_iter().map(|row| describe(&api, &peer, row)).collect();
     Ok(Json(ConversationList { conversations, next_cursor: page.next_cursor }))
 }
 
@@ -64,7 +64,7 @@ async fn list_conversations(
 async fn create_conversation(
     api: App,
     User(caller): User,
-    headers: HeaderMap,
+    peer: Peer,
     Body(body): Body<ConversationFields>,
 ) -> Reply<(StatusCode, Json<ConversationResponse>)> {
     let mut row = api.app.store.create_conversation(&caller.owner, title(&body)?).await?;
@@ -74,7 +74,7 @@ async fn create_conversation(
     }
     Ok((
         StatusCode::CREATED,
-        Json(ConversationResponse { conversation: describe(&api, &headers, row) }),
+        Json(ConversationResponse { conversation: describe(&api, &peer, row) }),
     ))
 }
 
@@ -83,11 +83,11 @@ async fn create_conversation(
 async fn get_conversation(
     api: App,
     User(caller): User,
-    headers: HeaderMap,
+    peer: Peer,
     Id(id): Id,
 ) -> Reply<Json<ConversationResponse>> {
     let row = api.app.store.conversation(&ChatKey::new(&caller.owner, &id)?).await?;
-    Ok(Json(ConversationResponse { conversation: describe(&api, &headers, row) }))
+    Ok(Json(ConversationResponse { conversation: describe(&api, &peer, row) }))
 }
 
 /// Renames a conversation, or chooses its model.
@@ -95,7 +95,7 @@ async fn get_conversation(
 async fn change_conversation(
     api: App,
     user: User,
-    headers: HeaderMap,
+    peer: Peer,
     id: Id,
     Body(body): Body<ConversationFields>,
 ) -> Reply<Json<ConversationResponse>> {
@@ -112,7 +112,7 @@ async fn change_conversation(
             )
             .await?;
     }
-    get_conversation(api, user, headers, id).await
+    get_conversation(api, user, peer, id).await
 }
 
 /// Deletes a conversation with all that it holds, and stops its run.
@@ -124,6 +124,7 @@ async fn delete_conversation(
     Id(id): Id,
 ) -> Reply<Json<Deleted>> {
     api.app.delete_conversation(&ChatKey::new(&caller.owner, &id)?, &trace_id).await?;
+    api.audit(caller.did(AuditAction::ConversationDeleted, &id)).await;
     Ok(Json(Deleted { deleted: true }))
 }
 
@@ -173,7 +174,7 @@ struct ExportParams {
 async fn export(
     api: App,
     User(caller): User,
-    headers: HeaderMap,
+    peer: Peer,
     Params(named): Params<ConversationParam>,
     Params(params): Params<ExportParams>,
 ) -> Reply<Response> {
@@ -182,7 +183,7 @@ async fn export(
     let messages =
         visible(store.descent(&chat, &row.thread, None)).map_ok(|step| store.message(step));
     let messages: Vec<Message> = messages.try_buffered(16).try_collect().await?;
-    let conversation = describe(&api, &headers, row);
+    let conversation = describe(&api, &peer, row);
     let file = crate::export::export(&conversation, &messages, params.format.unwrap_or_default())?;
     let filename =
         format!("{}.{}", clip(&conversation.title.replace(['/', '\\'], " "), 80), file.extension);

@@ -1,12 +1,12 @@
 //! Documents, images and the uploads behind both.
 
 use axum::Json;
-use axum::http::{HeaderMap, StatusCode, header};
+use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use consort_domain::limits::check_query;
 use consort_protocol::{
-    AttachmentResponse, Deleted, DocumentList, DocumentResponse, DocumentScope, Problem,
-    Reindexing, SearchMode, SearchResults, UploadForm, UploadRequest, Uploaded,
+    AttachmentResponse, AuditAction, Deleted, DocumentList, DocumentResponse, DocumentScope,
+    Problem, Reindexing, SearchMode, SearchResults, UploadForm, UploadRequest, Uploaded,
 };
 use consort_store::{Caller, DocumentKey, DocumentRow};
 use serde::Deserialize;
@@ -15,8 +15,8 @@ use utoipa_axum::routes;
 
 use super::{App, Routes};
 use crate::error::Reply;
-use crate::extract::{Body, File, FileForm, Id, ListParams, Params, User, origin};
-use crate::{Trace, download};
+use crate::extract::{Body, File, FileForm, Id, ListParams, Params, User};
+use crate::{Peer, Trace, download};
 
 pub(super) fn routes() -> Routes {
     (Routes::new().routes(routes!(list_documents, add_document)))
@@ -64,6 +64,7 @@ async fn add_document(
     File(upload, filing): File,
 ) -> Reply<(StatusCode, Json<DocumentResponse>)> {
     let document = api.app.add_document(&caller, upload, filing, &trace_id).await?;
+    api.audit(caller.did(AuditAction::DocumentUploaded, &document.id)).await;
     Ok((StatusCode::ACCEPTED, Json(DocumentResponse { document })))
 }
 
@@ -113,6 +114,7 @@ async fn delete_document(
     let (key, _) = find(&api, &caller, &id).await?;
     caller.library(key.owner.scope())?;
     api.app.delete_document(&key, &trace_id).await?;
+    api.audit(caller.did(AuditAction::DocumentDeleted, &id)).await;
     Ok(Json(Deleted { deleted: true }))
 }
 
@@ -160,12 +162,12 @@ async fn document_file(api: App, User(caller): User, Id(id): Id) -> Reply<Respon
 async fn start_upload(
     api: App,
     User(caller): User,
-    headers: HeaderMap,
+    peer: Peer,
     Body(request): Body<UploadRequest>,
 ) -> Reply<Json<UploadForm>> {
     let mut form = api.app.upload_form(&caller.owner, &request.filename, request.size).await?;
     if form.url.starts_with('/') {
-        form.url.insert_str(0, &origin(&headers));
+        form.url.insert_str(0, &peer.origin);
     }
     Ok(Json(form))
 }
@@ -177,10 +179,9 @@ async fn add_image(
     User(caller): User,
     File(upload, _): File,
 ) -> Reply<(StatusCode, Json<AttachmentResponse>)> {
-    Ok((
-        StatusCode::CREATED,
-        Json(AttachmentResponse { attachment: api.app.add_image(&caller.owner, upload).await? }),
-    ))
+    let attachment = api.app.add_image(&caller.owner, upload).await?;
+    api.audit(caller.did(AuditAction::ImageUploaded, &attachment.id)).await;
+    Ok((StatusCode::CREATED, Json(AttachmentResponse { attachment })))
 }
 
 /// An image as it was uploaded.

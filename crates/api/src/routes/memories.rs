@@ -6,8 +6,8 @@ use axum::Json;
 use consort_domain::limits::check_query;
 use consort_domain::memory::{Changes, Fact, Origin, matching, most_valuable};
 use consort_protocol::{
-    Deleted, MemoryChange, MemoryIds, MemoryList, MemoryOrder, MemoryResponse, MemorySettings,
-    MemorySource, MemoryStatus, Problem,
+    AuditAction, Deleted, MemoryChange, MemoryIds, MemoryList, MemoryOrder, MemoryResponse,
+    MemorySettings, MemorySource, MemoryStatus, Problem,
 };
 use consort_store::{Caller, new_id};
 use serde::Deserialize;
@@ -69,9 +69,7 @@ async fn list_memories(
         Some(MemoryOrder::Value) => facts = most_valuable(&facts, now),
     }
     let start = paging.cursor.map_or(Ok(0), |cursor| cursor.parse::<u32>());
-    let start = start
-        .map_err(|_| Problem::bad_request("The cursor is not one that this list gave."))?
-        as usize;
+    let start = start.map_err(|_| Problem::bad_cursor())? as usize;
     let end = start + paging.limit;
     Ok(Json(MemoryList {
         memories: facts.iter().take(end).skip(start).map(|fact| fact.describe(now)).collect(),
@@ -130,7 +128,9 @@ async fn delete_memory(
     let delete = |changes: &mut Changes| {
         changes.delete(&id).then_some(true).ok_or_else(|| Problem::not_found("memory"))
     };
-    Ok(Json(Deleted { deleted: api.app.change_memories(&caller, &trace_id, delete).await? }))
+    let deleted = api.app.change_memories(&caller, &trace_id, delete).await?;
+    api.audit(caller.did(AuditAction::MemoriesDeleted, &id)).await;
+    Ok(Json(Deleted { deleted }))
 }
 
 /// Deletes memories, and gives the ids of those that there were.
@@ -141,7 +141,17 @@ async fn delete_memories(
     Trace(trace_id): Trace,
     Body(body): Body<MemoryIds>,
 ) -> Reply<Json<MemoryIds>> {
-    each(&api, &caller, &trace_id, &body.ids, |changes, id| Ok(changes.delete(id))).await
+    let deleted =
+        each(&api, &caller, &trace_id, &body.ids, |changes, id| Ok(changes.delete(id))).await?;
+    if let Some(first) = deleted.ids.first() {
+        api.audit(
+            caller
+                .did(AuditAction::MemoriesDeleted, first)
+                .detail(format!("{} in all", deleted.ids.len())),
+        )
+        .await;
+    }
+    Ok(deleted)
 }
 
 /// Undoes deletions, and gives the ids of the memories that are back.

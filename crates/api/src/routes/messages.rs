@@ -3,7 +3,8 @@
 use anyhow::Result;
 use axum::Json;
 use consort_protocol::{
-    Deleted, Import, Imported, InConversation, Message, MessageList, MessageResponse, Problem,
+    AuditAction, Deleted, Import, Imported, InConversation, Message, MessageList, MessageResponse,
+    Problem,
 };
 use consort_store::{Step, Store, is_id, visible};
 use futures::stream::{self, BoxStream};
@@ -45,7 +46,7 @@ async fn list_messages(
 ) -> Reply<Json<MessageList>> {
     let (store, chat, paging) = (&api.app.store, named.key(&caller, None)?, list.paging());
     if paging.cursor.as_deref().is_some_and(|cursor| !is_id(cursor)) {
-        return Err(ApiError(Problem::bad_request("The cursor is not one that this list gave.")));
+        return Err(ApiError(Problem::bad_cursor()));
     }
     let conversation = store.conversation(&chat).await?;
     if !direction.backwards {
@@ -164,5 +165,6 @@ async fn delete_pair(
     Body(body): Body<InConversation>,
 ) -> Reply<Json<Deleted>> {
     api.app.delete_pair(&named.key(&caller, body.conversation_id)?, &id, &trace_id).await?;
+    api.audit(caller.did(AuditAction::MessagesDeleted, &id)).await;
     Ok(Json(Deleted { deleted: true }))
 }

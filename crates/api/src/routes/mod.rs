@@ -9,7 +9,9 @@ mod history;
 mod memories;
 mod messages;
 mod outputs;
+mod people;
 mod service;
+mod sessions;
 
 use std::sync::Arc;
 
@@ -25,6 +27,7 @@ type App = axum::extract::State<Arc<Api>>;
 pub(crate) fn all() -> Routes {
     let parts = [
         service::routes(),
+        sessions::routes(),
         account::routes(),
         conversations::routes(),
         messages::routes(),
@@ -33,6 +36,7 @@ pub(crate) fn all() -> Routes {
         documents::routes(),
         memories::routes(),
         history::routes(),
+        people::routes(),
         admin::routes(),
     ];
     let unknown = any(async || ApiError(Problem::not_found("route").fix("See /api/openapi.json.")));

@@ -11,9 +11,17 @@ pub(super) struct DataDir {
     _lock: File,
 }
 
+fn usual() -> Option<PathBuf> {
+    dirs::data_local_dir().map(|data| data.join("consort"))
+}
+
+/// The admin token of a host that was started with no settings.
+pub fn generated_admin_token() -> Option<String> {
+    fs::read_to_string(usual()?.join("admin-token")).ok()
+}
+
 impl DataDir {
     pub fn open(path: Option<PathBuf>) -> Result<Self> {
-        let usual = || dirs::data_local_dir().map(|data| data.join("consort"));
         let path = path
             .or_else(usual)
             .context("there is no home folder to keep data in (--data-dir names one)")?;

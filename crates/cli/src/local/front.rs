@@ -1,13 +1,14 @@
 //! The one port: the API, sockets, files and the site, behind a guard against other sites' pages.
 
+use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 
 use axum::Router;
-use axum::extract::Request;
-use axum::http::{Method, Uri, header};
+use axum::extract::{ConnectInfo, Request};
+use axum::http::{HeaderMap, Method, Uri, header};
 use axum::middleware::{Next, from_fn};
 use axum::response::{IntoResponse, Response};
-use consort_api::{Api, ApiError};
+use consort_api::{Api, ApiError, Peer};
 use consort_protocol::{ErrorCode, Problem};
 use url::{Host, Url};
 
@@ -16,9 +17,19 @@ use super::sockets::Hub;
 
 const SITE_POLICY: &str = "default-src 'self'; img-src 'self' blob: data:; object-src 'none'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'";
 
-pub(super) fn router(api: Arc<Api>, hub: Arc<Hub>, folder: Arc<Folder>, loopback: bool) -> Router {
+pub(super) fn router(
+    api: Arc<Api>,
+    hub: Arc<Hub>,
+    folder: Arc<Folder>,
+    loopback: bool,
+    proxies: Vec<IpAddr>,
+) -> Router {
     let allowed = api.policy.allowed_origins.clone();
-    let guard = move |request: Request, next: Next| {
+    let guard = move |ConnectInfo(from): ConnectInfo<SocketAddr>,
+                      mut request: Request,
+                      next: Next| {
+        let peer = peer(from.ip(), request.headers(), &proxies);
+        request.extensions_mut().insert(peer);
         let value = |name| request.headers().get(name).map(|value| value.to_str().unwrap_or("?"));
         let refusal = refusal(
             value(header::HOST).unwrap_or_default(),
@@ -38,6 +49,35 @@ pub(super) fn router(api: Arc<Api>, hub: Arc<Hub>, folder: Arc<Folder>, loopback
         .merge(folder.routes())
         .fallback(site);
     consort_api::layered(routes.layer(from_fn(guard)), &api.policy)
+}
+
+/// The reverse proxies whose word on a client's address is taken.
+pub(super) fn proxies(setting: Option<String>) -> Result<Vec<IpAddr>, Problem> {
+    let address = |proxy: &String| {
+        proxy.parse().map_err(|_| {
+            Problem::bad_request(format!(
+                "CONSORT_PROXIES has {proxy:?}, which is not an IP address."
+            ))
+        })
+    };
+    consort_api::listed(setting).iter().map(address).collect()
+}
+
+/// Each proxy appends the address that it saw, and a client can write whatever comes before those.
+fn peer(from: IpAddr, headers: &HeaderMap, proxies: &[IpAddr]) -> Peer {
+    let values = |name| headers.get_all(name).iter().filter_map(|value| value.to_str().ok());
+    let mut forwarded = values("x-forwarded-for").flat_map(|list| list.split(','));
+    let mut address = from.to_canonical();
+    while proxies.contains(&address)
+        && let Some(Ok(before)) = forwarded.next_back().map(|text| text.trim().parse::<IpAddr>())
+    {
+        address = before.to_canonical();
+    }
+    let scheme = if values("x-forwarded-proto").next() == Some("https") { "https" } else { "http" };
+    Peer {
+        address: address.to_string(),
+        origin: format!("{scheme}://{}", values("host").next().unwrap_or_default()),
+    }
 }
 
 /// Any page can send requests to loopback, and can point its own name there to read the answers.
@@ -78,7 +118,6 @@ async fn site(method: Method, uri: Uri) -> Result<Response, ApiError> {
         (header::CONTENT_TYPE, asset.content_type.as_str()),
         (header::CACHE_CONTROL, asset.cache_control),
         (header::CONTENT_SECURITY_POLICY, SITE_POLICY),
-        (header::REFERRER_POLICY, "no-referrer"),
     ];
     Ok((headers, asset.bytes).into_response())
 }

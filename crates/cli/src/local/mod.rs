@@ -9,7 +9,7 @@ mod queue;
 mod sockets;
 pub mod workflows;
 
-use std::net::IpAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
@@ -17,7 +17,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use axum::serve::ListenerExt;
 use consort_agents::{Capacity, Consort};
-use consort_api::{Api, Policy};
+use consort_api::{Access, Api, Policy, Secret, Secrets};
 use consort_models::{Embedder, EmbeddingChoice, ModelSettings, Models, OFFLINE_NOTICE};
 use consort_search::Library;
 use consort_store::{Store, system_clock};
@@ -25,6 +25,7 @@ use consort_tools::WebSearch;
 use tokio::net::TcpListener;
 
 use self::data_dir::DataDir;
+pub use self::data_dir::generated_admin_token;
 use self::database::Database;
 use self::embedder::LocalEmbedder;
 use self::folder::Folder;
@@ -62,6 +63,23 @@ impl AppLink {
     }
 }
 
+struct LocalSecrets {
+    admin_token: String,
+    pepper: String,
+    oidc_client: Option<String>,
+}
+
+#[async_trait::async_trait]
+impl Secrets for LocalSecrets {
+    async fn read(&self, secret: Secret) -> Result<Option<String>> {
+        Ok(match secret {
+            Secret::AdminToken => Some(self.admin_token.clone()),
+            Secret::Pepper => Some(self.pepper.clone()),
+            Secret::OidcClient => self.oidc_client.clone(),
+        })
+    }
+}
+
 pub async fn serve(options: ServeOptions) -> Result<()> {
     consort_agents::logs::init();
     let variable = |name: &str| match name {
@@ -79,10 +97,17 @@ pub async fn serve(options: ServeOptions) -> Result<()> {
         format!("cannot listen on {}:{} (--port picks another)", options.host, options.port)
     })?;
     let address = listener.local_addr()?;
-    let policy =
-        Policy::read(&variable, if address.ip().is_loopback() { "guest" } else { "invite" })?;
-    let admin_token =
-        variable("CONSORT_ADMIN_TOKEN").map_or_else(|| data.secret("admin-token"), Ok)?;
+    let policy = Policy::read(
+        &variable,
+        if address.ip().is_loopback() { Access::Guest } else { Access::Invite },
+    )?;
+    let proxies = front::proxies(variable("CONSORT_PROXIES"))?;
+    let secrets = Arc::new(LocalSecrets {
+        admin_token: variable("CONSORT_ADMIN_TOKEN")
+            .map_or_else(|| data.secret("admin-token"), Ok)?,
+        pepper: data.secret("pepper")?,
+        oidc_client: variable("CONSORT_OIDC_CLIENT_SECRET"),
+    });
 
     let database = Database::open(&data.path.join("table.sqlite"))?;
     let folder = Arc::new(Folder::new(data.path.join("files"), &data.secret("signing-key")?));
@@ -114,18 +139,17 @@ pub async fn serve(options: ServeOptions) -> Result<()> {
     tokio::spawn(tidy(database, folder.clone()));
 
     banner(&app, address, &data, variable("CONSORT_ADMIN_TOKEN").is_none()).await?;
-    let admin_token = Box::new(move || Box::pin(std::future::ready(Ok(admin_token.clone()))) as _);
-    let api = Arc::new(Api { app, admin_token, policy, socket_url: None });
-    let router = front::router(api, hub, folder, address.ip().is_loopback());
+    let api = Arc::new(Api { app, secrets, policy, socket_url: None });
+    let router = front::router(api, hub, folder, address.ip().is_loopback(), proxies);
     // Tokens are small writes, which Nagle's algorithm would hold back.
     let listener = listener.tap_io(|socket| drop(socket.set_nodelay(true)));
     // There is no graceful stop to get wrong: whatever is cut short is recovered at the next start.
-    Ok(axum::serve(listener, router).await?)
+    Ok(axum::serve(listener, router.into_make_service_with_connect_info::<SocketAddr>()).await?)
 }
 
 async fn banner(
     app: &Consort,
-    mut address: std::net::SocketAddr,
+    mut address: SocketAddr,
     data: &DataDir,
     token_in_folder: bool,
 ) -> Result<()> {

@@ -14,9 +14,9 @@ use axum::response::Response;
 use axum::routing::get;
 use consort_agents::{Push, logs};
 use consort_api::socket::AGENT_PATH;
-use consort_api::{Api, ApiError};
+use consort_api::{Api, ApiError, Peer};
 use consort_protocol::{Problem, ServerEvent};
-use consort_store::{Caller, ChatKey, new_id};
+use consort_store::{Caller, ChatKey, TRUSTED_FOR, new_id};
 use futures::future::BoxFuture;
 use futures::{StreamExt, TryStreamExt};
 use tokio::sync::broadcast::{self, error::RecvError};
@@ -67,11 +67,13 @@ impl Push for Hub {
 
 async fn connect(
     State((hub, api)): State<(Arc<Hub>, Arc<Api>)>,
+    peer: Peer,
     Path(id): Path<String>,
     Query(query): Query<BTreeMap<String, String>>,
     upgrade: Result<WebSocketUpgrade, WebSocketUpgradeRejection>,
 ) -> Result<Response, ApiError> {
-    let (caller, chat) = api.accept_socket(query.get("token").map(String::as_str), &id).await?;
+    let (caller, chat) =
+        api.accept_socket(query.get("token").map(String::as_str), &id, &peer.address).await?;
     let upgrade =
         upgrade.map_err(|_| Problem::bad_request("This address takes only a WebSocket."))?;
     // Listening starts before the history is read, so nothing falls between the two.
@@ -96,10 +98,13 @@ impl Session<'_> {
     async fn serve(mut self, mut pushed: broadcast::Receiver<ServerEvent>) -> Result<()> {
         let (api, chat) = (self.api, self.chat.clone());
         self.send_all(api.greeting(&chat).await).await?;
+        let mut recheck = tokio::time::interval(Duration::from_millis(TRUSTED_FOR));
         loop {
             tokio::select! {
+                _ = recheck.tick() => self.stay_signed_in().await?,
                 frame = self.socket.recv() => match frame.transpose()? {
                     Some(frame @ (Message::Text(_) | Message::Binary(_))) => {
+                        self.stay_signed_in().await?;
                         let (trace_id, frame) = (new_id(), frame.into_data());
                         let replies = api.answer_frame(&self.caller, &chat, &frame, &trace_id).instrument(logs::span(&trace_id)).await;
                         self.send_all(replies).await?;
@@ -114,6 +119,15 @@ impl Session<'_> {
                 },
             }
         }
+    }
+
+    /// Closes the socket if its token has been revoked.
+    async fn stay_signed_in(&mut self) -> Result<()> {
+        if self.api.app.store.is_still_signed_in(&self.caller).await? {
+            return Ok(());
+        }
+        let _ = tokio::time::timeout(SEND_TIMEOUT, self.socket.send(Message::Close(None))).await;
+        anyhow::bail!("the token was revoked")
     }
 
     /// Two workers' pushes can cross. The log is at hand here, so the client gets them in order.

@@ -282,6 +282,12 @@ impl Run {
         Ok(())
     }
 
+    /// What to remember, where `question` is a command that the orchestrator obeys with no model call.
+    pub fn told_to_remember<'a>(&self, question: &'a str) -> Option<&'a str> {
+        let routes = self.jobs.first().is_some_and(|job| job.task.agent == Agent::Orchestrator);
+        crate::memory::remember_command(question).filter(|_| routes && !self.ask.continues)
+    }
+
     /// Whether this job's text is the answer.
     pub fn answers(&self, job: usize) -> bool {
         job + 1 == self.jobs.len() && self.jobs[job].step.is_none_or(|step| step == DeepStep::Write)

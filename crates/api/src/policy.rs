@@ -1,0 +1,44 @@
+//! Who may use the deployment, and from where.
+
+use consort_protocol::Problem;
+
+use crate::sso::Sso;
+
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub enum Access {
+    Invite,
+    Signup,
+    Guest,
+}
+
+pub struct Policy {
+    pub access: Access,
+    pub allowed_origins: Vec<String>,
+    pub(crate) sso: Option<Sso>,
+}
+
+impl Policy {
+    /// `usual` is the host's default for `CONSORT_ACCESS`.
+    pub fn read(variable: &dyn Fn(&str) -> Option<String>, usual: Access) -> Result<Self, Problem> {
+        let access = match variable("CONSORT_ACCESS").as_deref() {
+            None => usual,
+            Some("invite") => Access::Invite,
+            Some("signup") => Access::Signup,
+            Some("guest") => Access::Guest,
+            Some(other) => {
+                return Err(Problem::bad_request(format!("There is no access mode {other:?}."))
+                    .fix("Set CONSORT_ACCESS to invite, signup or guest."));
+            }
+        };
+        let origins = listed(variable("CONSORT_ALLOWED_ORIGINS"));
+        let allowed_origins =
+            origins.iter().map(|origin| origin.trim_end_matches('/').to_owned()).collect();
+        Ok(Self { access, allowed_origins, sso: Sso::read(variable)? })
+    }
+}
+
+/// The items of a comma-separated setting.
+pub fn listed(setting: Option<String>) -> Vec<String> {
+    let items = setting.iter().flat_map(|setting| setting.split(',')).map(str::trim);
+    items.filter(|item| !item.is_empty()).map(str::to_owned).collect()
+}

@@ -1,0 +1,13 @@
+//! The second format: each user has an account, which lists their sessions and keys.
+
+use anyhow::Result;
+use futures::future::BoxFuture;
+
+use crate::Target;
+
+pub fn step<'a>(
+    target: &'a Target<'a>,
+    cursor: Option<String>,
+) -> BoxFuture<'a, Result<Option<String>>> {
+    Box::pin(target.store.adopt_users(cursor))
+}
