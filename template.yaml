@@ -163,6 +163,12 @@ Rules:
     Assertions:
       - Assert: !Not [!Equals [!Ref CertificateArn, ""]]
         AssertDescription: DomainName needs CertificateArn.
+  # A first deploy that failed would otherwise erase the table that it was to restore.
+  ErasesOnlyItsOwn:
+    RuleCondition: !Equals [!Ref OnDelete, erase]
+    Assertions:
+      - Assert: !Equals [!Ref RestoredTable, ""]
+        AssertDescription: OnDelete cannot be erase with a RestoredTable. Delete that table yourself.
   IssuerHasItsClient:
     RuleCondition: !Not [!Equals [!Ref OidcIssuer, ""]]
     Assertions:
@@ -1023,6 +1029,15 @@ Resources:
           CONSORT_QUEUE_CODE_DLQ: !Ref CodeDlq
           CONSORT_QUEUE_SUMMARIZER_DLQ: !Ref SummarizerDlq
           CONSORT_QUEUE_BACKGROUND_DLQ: !Ref BackgroundDlq
+          # It calls no provider, and needs the room.
+          CONSORT_PROVIDER_SECRET: ""
+          CONSORT_FALLBACK_MODELS: ""
+          CONSORT_WEB_SEARCH_URL: ""
+          CONSORT_FETCH_ALLOW: ""
+          CONSORT_CONTACT: ""
+          CONSORT_ALLOWED_ORIGINS: ""
+          ANTHROPIC_BASE_URL: ""
+          OPENAI_BASE_URL: ""
       Events:
         Watchdog:
           Type: SQS
@@ -1180,7 +1195,7 @@ Resources:
       Role: !GetAtt ProvisionRole.Arn
       Timeout: 900
       MemorySize: 512
-      # Publishes a version whenever the code or the environment changes, which reruns Provision.
+      # Publishes a version whenever the code changes, which reruns Provision.
       AutoPublishAlias: current
       VersionDeletionPolicy: Delete
   ProvisionRole:
@@ -1200,14 +1215,17 @@ Resources:
                 Action: *items
                 Resource: *table
               - Effect: Allow
-                Action: dynamodb:Scan
+                Action:
+                  - dynamodb:Scan
+                  - dynamodb:DescribeTimeToLive
+                  - dynamodb:UpdateTimeToLive
+                  - dynamodb:UpdateContinuousBackups
                 Resource: *table-arn
               - *trace
               - !If
                 - ErasesData
                 - Effect: Allow
                   Action:
-                    - dynamodb:UpdateContinuousBackups
                     - dynamodb:DeleteTable
                     - s3:ListBucketVersions
                     - s3:DeleteObject
@@ -1283,11 +1301,26 @@ Resources:
   # and erases what Erase names.
   Provision:
     Type: Custom::Provision
+    # It goes last: a release that is rolled back after its migration could not read the data.
+    DependsOn:
+      - Distribution
+      - Dashboard
+      - SocketStage
+      - OrchestratorFunction
+      - ResearchFunction
+      - RagFunction
+      - CodeFunction
+      - SummarizerFunction
+      - BackgroundFunction
+      - RecoveryFunction
     Properties:
       ServiceToken: !GetAtt ProvisionFunction.Arn
       ServiceTimeout: 960
       SiteBucket: !Ref SiteBucket
       Version: !Ref ProvisionFunction.Version
+      # SAM publishes no version for a change of parameter, so those that matter here are named.
+      Settings: [!Ref SearchEndpoint, !Ref EmbeddingModel, !Ref Model, !Ref FallbackModels, !Ref WebSearch]
+      RestoredTable: !If [OwnsTable, !Ref AWS::NoValue, !Ref RestoredTable]
       Erase: !If
         - ErasesData
         - {Table: !Ref Table, Bucket: !Ref FilesBucket, Secret: !GetAtt PepperSecret.Id}
@@ -1353,6 +1386,9 @@ Resources:
           /api/documents: *all-to-api
           /api/documents/search: *get-to-stream
           /api/documents/{proxy+}: *all-to-api
+          /v1/{proxy+}: *all-to-api
+          /v1/chat/completions: *post-to-stream
+          /mcp: *post-to-stream
   ApiPermission:
     Type: AWS::Lambda::Permission
     Properties:
@@ -1530,10 +1566,10 @@ Resources:
           - PathPattern: /api*
             TargetOriginId: api
             ViewerProtocolPolicy: https-only
-            AllowedMethods: [GET, HEAD, OPTIONS, PUT, PATCH, POST, DELETE]
+            AllowedMethods: &all-methods [GET, HEAD, OPTIONS, PUT, PATCH, POST, DELETE]
             CachePolicyId: *CachingDisabled
             OriginRequestPolicyId: &AllViewerExceptHostHeader b689b0a8-53d0-40ab-baf2-68738e2966ac
-            FunctionAssociations:
+            FunctionAssociations: &name-the-viewer
               - {EventType: viewer-request, FunctionARN: !GetAtt ApiRouter.FunctionARN}
           - PathPattern: /agents/*
             TargetOriginId: socket
@@ -1542,6 +1578,20 @@ Resources:
             OriginRequestPolicyId: *AllViewerExceptHostHeader
             FunctionAssociations:
               - {EventType: viewer-request, FunctionARN: !GetAtt SocketRouter.FunctionARN}
+          - PathPattern: /v1/*
+            TargetOriginId: api
+            ViewerProtocolPolicy: https-only
+            AllowedMethods: *all-methods
+            CachePolicyId: *CachingDisabled
+            OriginRequestPolicyId: *AllViewerExceptHostHeader
+            FunctionAssociations: *name-the-viewer
+          - PathPattern: /mcp
+            TargetOriginId: api
+            ViewerProtocolPolicy: https-only
+            AllowedMethods: *all-methods
+            CachePolicyId: *CachingDisabled
+            OriginRequestPolicyId: *AllViewerExceptHostHeader
+            FunctionAssociations: *name-the-viewer
 
   # -------------------- Operations. docs/operate.md says what to do about each alarm.
 
@@ -1661,6 +1711,20 @@ Resources:
       AlarmDescription: A deep research workflow failed
       Namespace: AWS/States
       MetricName: ExecutionsFailed
+      Dimensions: [{Name: StateMachineArn, Value: !Ref ResearchMachine}]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 1
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Alarms]
+  ResearchTimeoutAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: A deep research workflow never ended
+      Namespace: AWS/States
+      MetricName: ExecutionsTimedOut
       Dimensions: [{Name: StateMachineArn, Value: !Ref ResearchMachine}]
       Statistic: Sum
       Period: 300

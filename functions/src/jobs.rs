@@ -43,10 +43,11 @@ async fn handle(host: &Host, message: &SqsMessage) -> Result<Handled> {
         host.queues.is_dead_letter_queue(message.event_source_arn.as_deref().unwrap_or_default());
     let handled = host.app.handle(&envelope, dead).await;
     // Sending a new message instead would meet Lambda's stop on loops, after 16 hops.
-    if matches!(envelope.job, consort_agents::Job::Watch { .. })
+    if let consort_agents::Job::Watch { since, .. } = envelope.job
         && !matches!(handled, Ok(Handled::Done))
     {
-        host.queues.watch_again(message.receipt_handle.as_deref().unwrap_or_default()).await?;
+        let age = host.app.store.now().saturating_sub(since);
+        host.queues.watch_again(message.receipt_handle.as_deref().unwrap_or_default(), age).await?;
     }
     handled
 }

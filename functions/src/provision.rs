@@ -12,7 +12,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::Host;
-use crate::aws::{Bucket, Data};
+use crate::aws::{Bucket, Data, tend_restored_table};
 
 /// Time kept back from the function's limit, in which to answer CloudFormation.
 const MARGIN: Duration = Duration::from_secs(30);
@@ -35,8 +35,7 @@ pub async fn handle(host: &Result<Host>, request: &Value, deadline: SystemTime) 
         )),
     };
     let reason = outcome.as_ref().err().map(|error| {
-        let fix = error.downcast_ref::<Problem>().and_then(|problem| problem.fix.as_deref());
-        format!("{error:#} {}", fix.unwrap_or_default())
+        error.downcast_ref::<Problem>().map_or_else(|| format!("{error:#}"), Problem::with_fix)
     });
     reason.iter().for_each(|reason| tracing::error!(error = reason, "provisioning failed"));
     let answer = json!({
@@ -89,18 +88,21 @@ async fn provision(host: &Result<Host>, request: &Value) -> Result<()> {
         }
         tokio::time::sleep(Duration::from_secs(10)).await;
     }
-    consort_migrations::apply(
-        &Target { store: &app.store, index, vectors },
-        consort_migrations::ALL,
-    )
-    .await?;
+    if let Some(table) = request["ResourceProperties"]["RestoredTable"].as_str() {
+        tend_restored_table(&host.config, table).await?;
+    }
     // The page goes last, so it never names a file that is not there yet. Old files stay for open tabs.
     let (site, mut assets) = (Bucket::new(&host.config, site), consort_site::assets());
     assets.sort_by_key(|asset| asset.path == "index.html");
     for asset in assets {
         site.put_asset(asset).await?;
     }
-    Ok(())
+    // Nothing that could fail, and so roll the code back, comes after this.
+    consort_migrations::apply(
+        &Target { store: &app.store, index, vectors },
+        consort_migrations::ALL,
+    )
+    .await
 }
 
 /// Fails the deployment, and not its first question, where a named provider has no key.

@@ -38,21 +38,22 @@ async fn read(user: &User, path: &str) -> Value {
 
 /// Sessions would have lapsed since the folder was written.
 fn renew_sessions(local: &LocalHost) {
-    let database = Database::open(&local.data().join("table.sqlite")).unwrap();
     for mut item in local.items().into_iter().filter(|item| item.get("validUntil").is_some()) {
         let until = consort_store::system_clock()() + 86_400_000;
         (item["validUntil"]["N"], item["expires"]["N"]) =
             (json!(until.to_string()), json!((until / 1_000).to_string()));
-        assert_eq!(
-            database
-                .answer(
-                    "PutItem",
-                    json!({"TableName": "consort", "Item": item}).to_string().as_bytes()
-                )
-                .0,
-            200
-        );
+        put(local, item);
     }
+}
+
+fn put(local: &LocalHost, item: Value) {
+    let database = Database::open(&local.data().join("table.sqlite")).unwrap();
+    assert_eq!(
+        database
+            .answer("PutItem", json!({"TableName": "consort", "Item": item}).to_string().as_bytes())
+            .0,
+        200
+    );
 }
 
 #[tokio::test]
@@ -102,6 +103,22 @@ async fn the_data_of_each_released_format_opens_whole_and_can_be_used_and_erased
             .await;
         }
     }
+}
+
+#[tokio::test]
+async fn a_token_of_the_first_format_works_before_the_migration_has_reached_it() {
+    let world = World::local(&[]).await;
+    let [pk, owner, kind] =
+        [format!("TOKEN#{}", consort_store::digest("ck_old")), "early".into(), "user".into()]
+            .map(|text: String| json!({"S": text}));
+    put(
+        world.local.as_ref().unwrap(),
+        json!({"pk": pk, "sk": {"S": "TOKEN"}, "owner": owner, "kind": kind, "role": kind}),
+    );
+    assert_eq!(
+        world.stranger().holding(&json!("ck_old")).get("/api/me").await.ok()["userId"],
+        "early"
+    );
 }
 
 #[tokio::test]

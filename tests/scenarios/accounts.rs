@@ -94,7 +94,12 @@ async fn a_user_who_has_only_a_key_can_take_a_name_and_keep_their_data() {
     let world = World::start().await;
     let (user, name) = (world.user().await, fresh_name());
     let kept = user.conversation().await;
-    user.post("/api/signup", json!({"username": name, "password": PASSWORD})).await.ok();
+    user.post(
+        "/api/signup",
+        json!({"username": name, "password": PASSWORD, "invite": invite(&world).await["code"]}),
+    )
+    .await
+    .ok();
     let named = user.holding(&log_in(&world.stranger(), &name, PASSWORD).await.ok()["token"]);
     for user in [named, user] {
         assert_eq!(
@@ -151,7 +156,17 @@ async fn a_role_or_a_standing_is_in_force_at_once() {
         each(&user.get(&format!("/api/admin/users?username={name}")).await.ok()["users"], "userId"),
         json!([id])
     );
+    let way_back =
+        user.post("/api/admin/invites", json!({"role": "admin"})).await.ok()["invite"]["code"]
+            .take();
     set(json!({"role": "user"})).await;
+    anyone
+        .post(
+            "/api/signup",
+            json!({"username": fresh_name(), "password": PASSWORD, "invite": way_back}),
+        )
+        .await
+        .refused(403);
     key.get("/api/admin/users").await.refused(403);
 
     set(json!({"disabled": true})).await;
@@ -162,6 +177,10 @@ async fn a_role_or_a_standing_is_in_force_at_once() {
     key.get("/api/me").await.ok();
     world.admin.patch("/api/admin/users/admin", json!({"disabled": true})).await.refused(400);
     world.admin.delete("/api/account").await.refused(400);
+    // That user cannot be demoted, so nobody may make it their own.
+    let admins_key = anyone.holding(&world.admin.post("/api/keys", json!({})).await.ok()["apiKey"]);
+    let fields = json!({"username": fresh_name(), "password": PASSWORD, "invite": invite(&world).await["code"]});
+    assert_ne!(admins_key.post("/api/signup", fields).await.ok()["userId"], "admin");
 }
 
 #[tokio::test]

@@ -57,6 +57,7 @@ async fn belongings(world: &World, owner: &User, owner_id: &str) -> Value {
         "ids": [memory],
         "keys": owner.post("/api/keys", json!({"name": SECRET})).await.ok()["keyId"],
         "invites": invite(world).await["id"],
+        "models": "consort",
         "users": owner_id,
         "userId": owner_id,
     })
@@ -198,6 +199,7 @@ async fn no_route_shows_or_changes_anything_for_a_caller_with_no_right_to_it() {
             .any(|kind| named.contains(text(&things[kind])));
         match () {
             () if path.starts_with("/api/admin") => assert_eq!(status, 403, "{name}"),
+            () if path.starts_with("/v1/models") => assert_eq!(status, 200),
             () if path.contains("{id}") || names_theirs => assert_eq!(status, 404, "{name}"),
             () => {}
         }

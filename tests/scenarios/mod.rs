@@ -9,6 +9,7 @@ mod conversations;
 mod deep_research;
 mod documents;
 mod erasure;
+mod faces;
 mod failures;
 pub mod formats;
 pub mod history;

@@ -171,12 +171,10 @@ impl Consort {
         let store = &self.store;
         loop {
             let own = match &newcomer.caller {
-                Some(caller) => {
-                    Some(store.account(&caller.owner).await?).filter(|own| own.login.is_none())
-                }
+                Some(caller) => Some(store.account(&caller.owner).await?)
+                    .filter(|own| own.login.is_none() && !own.is_admin_token()),
                 None => None,
             };
-            let known = own.as_ref().is_some_and(|own| own.kind == UserKind::User);
             let mut account = own.unwrap_or_else(|| Account::fresh(UserKind::User, store.now()));
             let mut writes = vec![login.claim(&account.owner)?];
             match newcomer.invite.filter(|code| !code.trim().is_empty()) {
@@ -185,7 +183,7 @@ impl Consort {
                     account.role = account.role.max(invite.role);
                     writes.push(use_invite(&invite.id));
                 }
-                None if newcomer.welcome || known => {}
+                None if newcomer.welcome => {}
                 None => {
                     let problem = Problem::new(
                         ErrorCode::Forbidden,

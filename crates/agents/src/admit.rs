@@ -171,6 +171,7 @@ impl Consort {
                 .clone(),
             model: conversation.model.clone(),
             user_kind: caller.kind,
+            passing: conversation.passing.is_some(),
         };
         let mut revision = (key.chat.revise(conversation, now).run(&key.id))
             .leaf(Some(if continues { &answer_id } else { &question.id }))

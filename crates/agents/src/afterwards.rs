@@ -25,8 +25,9 @@ impl Consort {
             store.find_conversation(chat),
             store.config_for(&chat.owner)
         )?;
-        let Some((run, conversation)) =
-            run.filter(|run| run.status != Some(MessageStatus::Failed)).zip(conversation)
+        let Some((run, conversation)) = run
+            .filter(|run| run.status != Some(MessageStatus::Failed) && !run.ask.passing)
+            .zip(conversation)
         else {
             return Ok(());
         };

@@ -122,38 +122,12 @@ impl Consort {
         messages: Vec<ImportedMessage>,
         trace_id: &str,
     ) -> Result<()> {
-        check_import(&messages)?;
         let (store, read) = (&self.store, self.idle_conversation(chat).await?);
-        let (thread, mut leaf, mut writes) = (new_id(), None, Vec::new());
+        let thread = new_id();
         let title = messages.first().map(|first| {
             consort_domain::text::clip(&consort_domain::text::one_line(&first.content), 60)
         });
-        for ImportedMessage { role, content, sources, status, attachments, created_at } in messages
-        {
-            let mut row = MessageRow::new(
-                message_id(leaf.as_deref()),
-                leaf,
-                role,
-                0,
-                created_at.unwrap_or_else(|| store.now()),
-            );
-            row.status = status;
-            // An export names its images but does not hold them, so only this conversation's own are kept.
-            for id in attachments {
-                let own = store
-                    .find_attachment(&chat.owner, &id)
-                    .await?
-                    .is_some_and(|image| image.conversation.as_ref() == Some(&chat.id));
-                row.attachments.extend(own.then_some(id));
-            }
-            leaf = Some(row.id.clone());
-            writes.push(
-                store
-                    .put_message(chat, &thread, row, &Body { content, sources, ..Body::default() })
-                    .await?,
-            );
-        }
-        store.table.apply_all(writes).await?;
+        let leaf = self.write_thread(chat, &thread, messages).await?;
         for _ in 0..TRIES {
             let conversation = self.idle_conversation(chat).await?;
             // A question asked or an import made meanwhile must not be lost to this one.
@@ -175,6 +149,44 @@ impl Consort {
             }
         }
         Err(run_in_progress().into())
+    }
+
+    /// Stores `messages` as one branch, and gives the id of the last.
+    pub(crate) async fn write_thread(
+        &self,
+        chat: &ChatKey,
+        thread: &str,
+        messages: Vec<ImportedMessage>,
+    ) -> Result<Option<String>> {
+        check_import(&messages)?;
+        let (store, mut leaf, mut writes) = (&self.store, None, Vec::new());
+        for ImportedMessage { role, content, sources, status, attachments, created_at } in messages
+        {
+            let mut row = MessageRow::new(
+                message_id(leaf.as_deref()),
+                leaf,
+                role,
+                0,
+                created_at.unwrap_or_else(|| store.now()),
+            );
+            row.status = status;
+            // An export names its images but does not hold them, so only this conversation's own are kept.
+            for id in attachments {
+                let own = store
+                    .find_attachment(&chat.owner, &id)
+                    .await?
+                    .is_some_and(|image| image.conversation.as_ref() == Some(&chat.id));
+                row.attachments.extend(own.then_some(id));
+            }
+            leaf = Some(row.id.clone());
+            writes.push(
+                store
+                    .put_message(chat, thread, row, &Body { content, sources, ..Body::default() })
+                    .await?,
+            );
+        }
+        store.table.apply_all(writes).await?;
+        Ok(leaf)
     }
 
     async fn idle_conversation(&self, chat: &ChatKey) -> Result<ConversationRow> {

@@ -45,16 +45,14 @@ impl Consort {
         {
             return Ok(());
         }
-        let conversations = store.all_conversations(owner, 200).try_for_each_concurrent(
-            AT_ONCE,
-            |row| async move {
+        let conversations =
+            store.every_conversation(owner).try_for_each_concurrent(AT_ONCE, |row| async move {
                 let chat = ChatKey::new(owner, &row.id)?;
                 match row.active_run {
                     Some(_) => self.cancel(&chat).await.map(drop),
                     None => store.erase_conversation(&chat).await,
                 }
-            },
-        );
+            });
         let documents =
             store.all_documents(owner, 200).try_for_each_concurrent(AT_ONCE, |row| async move {
                 let key = DocumentKey::new(owner, &row.id)?;
@@ -63,7 +61,7 @@ impl Consort {
             });
         tokio::try_join!(conversations.boxed(), documents.boxed())?;
         self.library.history.unindex_outdated(owner, "").await?;
-        if store.all_conversations(owner, 1).try_next().await?.is_some() {
+        if store.every_conversation(owner).try_next().await?.is_some() {
             return Ok(());
         }
         store.erase_owner(owner).await

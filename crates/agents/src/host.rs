@@ -37,6 +37,8 @@ pub enum Watched {
     Document(DocumentKey),
     /// A deleted account.
     Erasure(Owner),
+    /// A conversation that lasts for one question.
+    Passing(ChatKey),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

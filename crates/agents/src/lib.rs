@@ -15,6 +15,7 @@ mod ingest;
 mod learn;
 pub mod logs;
 mod memories;
+mod passing;
 mod passwords;
 mod prompts;
 mod recovery;
@@ -44,6 +45,7 @@ pub use host::{
     Workflows,
 };
 pub use ingest::{IngestState, IngestStep};
+pub use passing::Passing;
 pub use passwords::Pepper;
 pub use uploads::Upload;
 

@@ -25,6 +25,7 @@ impl Consort {
             Watched::Run(key) => self.watch_run(key, patient).await?,
             Watched::Chore(key) => self.watch_chore(key).await? || patient,
             Watched::Document(key) => self.watch_document(key, patient).await?,
+            Watched::Passing(chat) => self.watch_passing(chat, patient, trace_id).await?,
             Watched::Erasure(owner) => self.watch_erasure(owner, since, patient, trace_id).await?,
         };
         Ok(if open { Handled::Again } else { Handled::Done })

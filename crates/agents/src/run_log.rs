@@ -329,7 +329,7 @@ impl<'a> RunLog<'a> {
         )?;
         let chore = ChoreKey::after(&self.key)
             .put(ChoreKind::Afterwards { run: self.key.clone() }, &run.trace_id)?;
-        Ok(vec![answer, chat.end_run(&run.id, &ask.answer_id, now), chore])
+        Ok(vec![answer, chat.end_run(run, now), chore])
     }
 }
 

@@ -1,8 +1,8 @@
 //! Errors as responses. A [`Problem`] is shown as it is; anything else is logged and kept private.
 
-use axum::Json;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
+use axum::{Extension, Json};
 use consort_models::Transient;
 use consort_protocol::{ErrorCode, ErrorResponse, Problem};
 
@@ -48,6 +48,8 @@ impl ApiError {
 impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
         let wait = self.0.retry_after.map(|seconds| [(header::RETRY_AFTER, seconds.to_string())]);
-        (self.status(), wait, Json(ErrorResponse { error: self.0 })).into_response()
+        // The problem goes along for a layer that writes errors in another shape.
+        (self.status(), wait, Extension(self.0.clone()), Json(ErrorResponse { error: self.0 }))
+            .into_response()
     }
 }

@@ -56,8 +56,12 @@ pub(crate) fn export(
     Ok(Export { text, extension, content_type })
 }
 
-/// A report, and then each page or document that it cites, once, with all of its numbers.
 pub(crate) fn report(content: &str, sources: &[Source]) -> String {
+    format!("{content}{}", if sources.is_empty() { "\n".to_owned() } else { source_list(sources) })
+}
+
+/// What follows an answer in Markdown: each page or document that it cites, once, with all of its numbers.
+pub(crate) fn source_list(sources: &[Source]) -> String {
     let same = |a: &Source, b: &Source| (&a.url, &a.document_id) == (&b.url, &b.document_id);
     let firsts = sources
         .iter()
@@ -77,11 +81,7 @@ pub(crate) fn report(content: &str, sources: &[Source]) -> String {
         format!("- {numbers} {}{link}\n", escape_markdown(&one_line(&first.title)))
     };
     let list: String = firsts.map(line).collect();
-    if list.is_empty() {
-        format!("{content}\n")
-    } else {
-        format!("{content}\n\n## Sources\n\n{list}")
-    }
+    if list.is_empty() { list } else { format!("\n\n## Sources\n\n{list}") }
 }
 
 fn heading(message: &Message) -> String {
@@ -96,23 +96,12 @@ fn heading(message: &Message) -> String {
     format!("{who}{note}")
 }
 
-fn origin(source: &Source) -> String {
-    let place = source.location.as_ref().map(ToString::to_string).filter(|place| !place.is_empty());
-    one_line(
-        &[Some(source.title.clone()), place, source.url.clone()]
-            .into_iter()
-            .flatten()
-            .collect::<Vec<_>>()
-            .join(", "),
-    )
-}
-
 fn markdown(message: &Message) -> String {
     let source = |source: &Source| {
         format!(
             "\n- [{}] {}\n  > {}\n",
             source.n,
-            escape_markdown(&origin(source)),
+            escape_markdown(&source.origin()),
             escape_markdown(&one_line(&source.passage))
         )
     };
@@ -126,7 +115,7 @@ fn markdown(message: &Message) -> String {
 
 fn plain(message: &Message) -> String {
     let source = |source: &Source| {
-        format!("\n[{}] {}\n    {}\n", source.n, origin(source), one_line(&source.passage))
+        format!("\n[{}] {}\n    {}\n", source.n, source.origin(), one_line(&source.passage))
     };
     format!(
         "\n{}:\n{}\n{}",
@@ -142,7 +131,7 @@ fn html(message: &Message) -> String {
         Speaker::Assistant => inert_html(&message.content),
     };
     let source = |source: &Source| {
-        let (origin, passage) = (escape_markup(&origin(source)), escape_markup(&source.passage));
+        let (origin, passage) = (escape_markup(&source.origin()), escape_markup(&source.passage));
         format!(
             "<details><summary>[{}] {origin}</summary><blockquote class=\"plain\">{passage}</blockquote></details>\n",
             source.n

@@ -5,7 +5,10 @@ mod download;
 mod error;
 mod export;
 mod extract;
+mod follow;
 mod layers;
+mod mcp;
+mod openai;
 mod policy;
 mod routes;
 pub mod socket;
@@ -21,6 +24,7 @@ use consort_protocol::{ClientFrame, ErrorCode, ErrorResponse, Problem, ServerEve
 use consort_store::{Caller, Deed};
 use utoipa::OpenApi;
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
+use utoipa::openapi::{Content, Ref, ResponseBuilder};
 use utoipa_axum::router::OpenApiRouter;
 
 pub use error::{ApiError, explain};
@@ -106,12 +110,12 @@ fn unauthorized(message: &str) -> Problem {
 #[derive(OpenApi)]
 #[openapi(
     info(title = "Consort", description = "A private AI assistant. The socket sends `ServerEvent` and takes `ClientFrame`."),
-    components(schemas(ClientFrame, ServerEvent, ErrorResponse, consort_protocol::SearchMode, consort_protocol::ExportFormat)),
+    components(schemas(ClientFrame, ServerEvent, ErrorResponse, consort_protocol::SearchMode, consort_protocol::ExportFormat, consort_protocol::openai::OpenAiErrorResponse)),
     security(("bearer" = [])),
 )]
 struct Root;
 
-/// Every route under `/api`. A host adds its own, and then wraps them all in [`layered`].
+/// Every route under `/api`, `/v1` and `/mcp`. A host adds its own, and then wraps them all in [`layered`].
 pub fn router(api: Arc<Api>) -> Router {
     Router::from(routes::all()).with_state(api)
 }
@@ -123,14 +127,16 @@ pub fn openapi() -> utoipa::openapi::OpenApi {
         components
             .add_security_scheme("bearer", SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer)));
     }
-    let error = utoipa::openapi::Content::new(Some(utoipa::openapi::Ref::from_schema_name(
-        "ErrorResponse",
-    )));
-    let error = utoipa::openapi::ResponseBuilder::new()
-        .description("A refusal or failure")
-        .content("application/json", error)
-        .build();
-    for path in document.paths.paths.values_mut() {
+    for (name, path) in &mut document.paths.paths {
+        let schema = Ref::from_schema_name(if name.starts_with("/v1") {
+            "OpenAiErrorResponse"
+        } else {
+            "ErrorResponse"
+        });
+        let error = ResponseBuilder::new()
+            .description("A refusal or failure")
+            .content("application/json", Content::new(Some(schema)))
+            .build();
         for operation in
             [&mut path.get, &mut path.post, &mut path.put, &mut path.patch, &mut path.delete]
                 .into_iter()

@@ -11,6 +11,7 @@ pub mod plan;
 pub mod question;
 pub mod quote;
 pub mod rank;
+pub mod relay;
 pub mod run;
 pub mod snippet;
 pub mod terms;

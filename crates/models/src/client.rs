@@ -29,6 +29,8 @@ pub struct Models {
 #[derive(Debug)]
 pub enum Progress<'a> {
     Text(&'a str),
+    /// A tool call has begun.
+    Calling,
     /// The try failed, and another will follow.
     Failed(&'a Problem),
     /// Another try begins, so the text so far is void. It names the model if that is a fallback.
@@ -222,8 +224,10 @@ impl Models {
                     _ => {}
                 }
                 meter.count(&ticket, tokens);
-                if let Delta::Text(text) = &delta {
-                    progress(Progress::Text(text));
+                match &delta {
+                    Delta::Text(text) => progress(Progress::Text(text)),
+                    Delta::ToolCall { .. } => progress(Progress::Calling),
+                    _ => {}
                 }
                 draft.add(delta);
             }

@@ -64,7 +64,7 @@ pub struct PasswordReset {
 #[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
 #[serde(default)]
 pub struct NewInvite {
-    /// `admin` for a deployment's first invite, and `user` after that, unless it is given.
+    /// The default is `user`, but `admin` for a deployment's first invite if the admin token makes it.
     pub role: Option<UserRole>,
     /// Whom it is for.
     pub note: Option<String>,

@@ -71,6 +71,11 @@ impl Problem {
         Self { fix: Some(fix.into()), ..self }
     }
 
+    /// The message and the fix as one text, for a format that has room for only one.
+    pub fn with_fix(&self) -> String {
+        [self.message.as_str()].into_iter().chain(self.fix.as_deref()).collect::<Vec<_>>().join(" ")
+    }
+
     pub fn retry_after(self, seconds: u64) -> Self {
         Self { retry_after: Some(seconds), ..self }
     }

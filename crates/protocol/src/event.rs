@@ -241,3 +241,14 @@ impl AddAssign for Usage {
         self.calls += other.calls;
     }
 }
+
+impl Source {
+    /// Its title and where it is, on one line.
+    pub fn origin(&self) -> String {
+        let place =
+            self.location.as_ref().map(ToString::to_string).filter(|place| !place.is_empty());
+        let parts: Vec<String> =
+            [Some(self.title.clone()), place, self.url.clone()].into_iter().flatten().collect();
+        parts.join(", ").split_whitespace().collect::<Vec<_>>().join(" ")
+    }
+}

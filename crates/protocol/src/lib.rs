@@ -11,6 +11,7 @@ mod error;
 mod event;
 mod frame;
 mod memory;
+pub mod openai;
 mod service;
 
 pub use account::*;

@@ -15,20 +15,21 @@ impl Store {
         self.adopt(Owner(ADMIN.to_owned()), UserKind::User).await?;
         let (items, next) = self.table.scan::<Value>(["TOKEN#", "KEYS"], cursor).await?;
         for item in items {
-            let writes = match Key::deserialize(&item)?.pk.strip_prefix("TOKEN#") {
-                Some(digest) => {
-                    let row = TokenRow::deserialize(&item)?;
-                    let kind =
-                        if item["kind"] == "user" { UserKind::User } else { UserKind::Guest };
-                    self.adopt(row.owner.clone(), kind).await?;
-                    let [_, listed] = row.put_session(digest)?;
-                    Vec::from_iter(row.valid_until.map(|_| listed))
-                }
-                None => KeyRow::deserialize(&item)?.put()?,
-            };
-            self.table.apply_all(writes).await?;
+            match Key::deserialize(&item)?.pk.strip_prefix("TOKEN#") {
+                Some(digest) => self.adopt_token(digest, &TokenRow::deserialize(&item)?).await?,
+                None => self.table.apply_all(KeyRow::deserialize(&item)?.put()?).await?,
+            }
         }
         Ok(next)
+    }
+
+    pub(crate) async fn adopt_token(&self, digest: &str, row: &TokenRow) -> Result<()> {
+        let Some(kind) = row.kind else { return Ok(()) };
+        if row.valid_until.is_some() {
+            let [_, listed] = row.put_session(digest)?;
+            self.table.apply(listed).await?;
+        }
+        self.adopt(row.owner.clone(), kind).await
     }
 
     async fn adopt(&self, owner: Owner, kind: UserKind) -> Result<()> {

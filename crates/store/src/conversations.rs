@@ -2,7 +2,9 @@
 
 use anyhow::Result;
 use aws_sdk_dynamodb::types::AttributeValue;
+use consort_domain::run::Run;
 use consort_protocol::{Millis, Problem};
+use futures::stream::BoxStream;
 use serde::{Deserialize, Serialize};
 
 use crate::table::Query;
@@ -35,6 +37,30 @@ pub struct ConversationRow {
     /// The revision at which something other than a new last message was changed.
     pub rewritten: u64,
     pub summary: Option<Summary>,
+    /// The client's instructions, in a conversation that lasts for one question. It is never `recent`,
+    /// so no list or search finds it.
+    pub passing: Option<String>,
+}
+
+impl ConversationRow {
+    pub fn new(title: Option<String>, now: Millis) -> Self {
+        Self {
+            id: new_id(),
+            title_state: if title.is_some() { TitleState::Set } else { TitleState::Unset },
+            title: title.unwrap_or_else(|| "New conversation".to_owned()),
+            created_at: now,
+            updated_at: now,
+            model: None,
+            thread: "0".to_owned(),
+            leaf: None,
+            active_run: None,
+            last_run: None,
+            revision: 0,
+            rewritten: 0,
+            summary: None,
+            passing: None,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -83,23 +109,24 @@ impl ChatKey {
             .when("#revision = :read AND attribute_not_exists(#activeRun)")
             .number(":read", read.revision);
         let revision = Revision { write, read: read.clone(), set: Vec::new(), remove: Vec::new() };
-        revision
+        let revision = revision
             .set("revision", AttributeValue::N((read.revision + 1).to_string()))
-            .set("updatedAt", AttributeValue::N(now.to_string()))
-            .set("recent", AttributeValue::S(recency(now)))
+            .set("updatedAt", AttributeValue::N(now.to_string()));
+        if read.passing.is_some() { revision } else { revision.text("recent", &recency(now)) }
     }
 
     /// Gives up the lease of `run`, whose answer is now the last message.
-    pub fn end_run(&self, run: &str, answer: &str, now: Millis) -> Write {
-        Write::update(
+    pub fn end_run(&self, run: &Run, now: Millis) -> Write {
+        let recent = if run.ask.passing { "" } else { ", #recent = :recent" };
+        let write = Write::update(
             self.key(),
-            "SET #leaf = :leaf, #updatedAt = :now, #recent = :recent REMOVE #activeRun",
+            format!("SET #leaf = :leaf, #updatedAt = :now{recent} REMOVE #activeRun"),
         )
         .when("#activeRun = :run")
-        .text(":run", run)
-        .text(":leaf", answer)
-        .number(":now", now)
-        .text(":recent", recency(now))
+        .text(":run", &run.id)
+        .text(":leaf", &run.ask.answer_id)
+        .number(":now", now);
+        if run.ask.passing { write } else { write.text(":recent", recency(now)) }
     }
 
     pub fn delete_when_idle(&self) -> Write {
@@ -189,25 +216,21 @@ impl Store {
         owner: &Owner,
         title: Option<String>,
     ) -> Result<ConversationRow> {
-        let now = self.now();
-        let row = ConversationRow {
-            id: new_id(),
-            title_state: if title.is_some() { TitleState::Set } else { TitleState::Unset },
-            title: title.unwrap_or_else(|| "New conversation".to_owned()),
-            created_at: now,
-            updated_at: now,
-            model: None,
-            thread: "0".to_owned(),
-            leaf: None,
-            active_run: None,
-            last_run: None,
-            revision: 0,
-            rewritten: 0,
-            summary: None,
-        };
-        let write = Write::put(ChatKey::new(owner, &row.id)?.key(), &row)?;
-        self.table.apply(write.with("recent", AttributeValue::S(recency(now)))).await?;
-        Ok(row)
+        let row = ConversationRow::new(title, self.now());
+        self.put_conversation(owner, &row).await.map(|()| row)
+    }
+
+    pub async fn put_conversation(&self, owner: &Owner, row: &ConversationRow) -> Result<()> {
+        let write = Write::put(ChatKey::new(owner, &row.id)?.key(), row)?;
+        let recent = AttributeValue::S(recency(row.updated_at));
+        self.table
+            .apply(if row.passing.is_some() { write } else { write.with("recent", recent) })
+            .await
+    }
+
+    /// Those in passing too, in no useful order.
+    pub fn every_conversation(&self, owner: &Owner) -> BoxStream<'_, Result<ConversationRow>> {
+        self.table.query(Query::prefix(owner.partition(), "CHAT#"))
     }
 
     pub async fn find_conversation(&self, chat: &ChatKey) -> Result<Option<ConversationRow>> {

@@ -23,6 +23,7 @@ impl Store {
     pub async fn erase_owner(&self, owner: &Owner) -> Result<()> {
         self.erase_tokens(owner).await?;
         self.erase_dead_letters(owner).await?;
+        self.erase_invites(owner).await?;
         for folder in [owner.folder(), owner.all_scratch()] {
             self.files.delete_folder(&folder).await?;
         }

@@ -3,11 +3,23 @@
 use anyhow::Result;
 use consort_domain::time::DAY;
 use consort_protocol::{ErrorCode, Invite, Problem, UserRole};
+use futures::TryStreamExt;
+use serde::{Deserialize, Serialize};
 
 use crate::table::Query;
-use crate::{Key, Page, Paging, Store, Write, Written, digest, new_secret};
+use crate::{
+    Caller, Key, Owner, Page, Paging, Standing, Store, Write, Written, digest, new_secret,
+};
 
 const PARTITION: &str = "INVITES";
+
+#[derive(Serialize, Deserialize)]
+struct Row {
+    #[serde(flatten)]
+    invite: Invite,
+    /// The admin who made it, unless that was by the admin token. It is good only while they are one.
+    by: Option<Owner>,
+}
 
 fn id_of(code: &str) -> String {
     digest(code.trim())[..32].to_owned()
@@ -19,9 +31,10 @@ pub fn use_invite(id: &str) -> Write {
 }
 
 impl Store {
-    /// With no `role`, a deployment's first invite is an admin's.
+    /// With no `role`, a deployment's first invite is an admin's, if it is made by the admin token.
     pub async fn create_invite(
         &self,
+        admin: &Caller,
         role: Option<UserRole>,
         note: String,
         days: u64,
@@ -35,13 +48,18 @@ impl Store {
             expires_at: created_at + days * DAY,
             code: None,
         };
+        let by = admin.credential.is_some().then(|| admin.owner.clone());
         let put = |invite: &Invite| {
             anyhow::Ok(
-                Write::put(Key::new(PARTITION, &invite.id), invite)?.expiring(invite.expires_at),
+                Write::put(
+                    Key::new(PARTITION, &invite.id),
+                    &Row { invite: invite.clone(), by: by.clone() },
+                )?
+                .expiring(invite.expires_at),
             )
         };
         let first = Write::put(Key::new("SYSTEM", "INVITED"), &serde_json::json!({}))?.if_absent();
-        let mut made = invite(UserRole::Admin);
+        let mut made = invite(if by.is_none() { UserRole::Admin } else { UserRole::User });
         if self.commit(vec![put(&made)?, first]).await? == Written::Refused {
             made = invite(UserRole::User);
             self.table.apply(put(&made)?).await?;
@@ -50,7 +68,16 @@ impl Store {
     }
 
     pub async fn invite(&self, code: &str) -> Result<Invite> {
-        let invite: Option<Invite> = self.table.get(&Key::new(PARTITION, id_of(code))).await?;
+        let mut row: Option<Row> = self.table.get(&Key::new(PARTITION, id_of(code))).await?;
+        if let Some(by) = row.as_ref().and_then(|row| row.by.as_ref()) {
+            let maker = self.find_account(by).await?;
+            row = row.filter(|_| {
+                maker.is_some_and(|maker| {
+                    (maker.role, maker.standing) == (UserRole::Admin, Standing::Active)
+                })
+            });
+        }
+        let invite = row.map(|row| row.invite);
         let problem = Problem::new(
             ErrorCode::Forbidden,
             "The invite is not valid, has been used, or has lapsed.",
@@ -65,6 +92,14 @@ impl Store {
         let mut page: Page<Invite> = self.table.page(Query::all(PARTITION), paging).await?;
         page.items.retain(|invite| self.now() < invite.expires_at);
         Ok(page)
+    }
+
+    pub(crate) async fn erase_invites(&self, by: &Owner) -> Result<()> {
+        let rows: Vec<Row> = self.table.partition(PARTITION).try_collect().await?;
+        let made = rows.into_iter().filter(|row| row.by.as_ref() == Some(by));
+        self.table
+            .apply_all(made.map(|row| Write::delete(Key::new(PARTITION, row.invite.id))).collect())
+            .await
     }
 
     pub async fn revoke_invite(&self, id: &str) -> Result<()> {

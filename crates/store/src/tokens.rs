@@ -30,6 +30,8 @@ pub(crate) struct TokenRow {
     /// The account's epoch when the session began.
     #[serde(default)]
     pub epoch: u64,
+    /// Only in a token of format 1, which had no accounts.
+    pub kind: Option<UserKind>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -100,7 +102,12 @@ impl Store {
         let Some(row) = self.table.get::<TokenRow>(&token_key(&digest)).await? else {
             return Ok(None);
         };
-        let account = self.find_account(&row.owner).await?;
+        let mut account = self.find_account(&row.owner).await?;
+        // On AWS, new code serves for a while before its migration has run.
+        if account.is_none() && row.kind.is_some() {
+            self.adopt_token(&digest, &row).await?;
+            account = self.find_account(&row.owner).await?;
+        }
         let Some(account) = account.filter(|account| row.admits(account, now)) else {
             return Ok(None);
         };
@@ -165,7 +172,7 @@ impl Store {
 
     fn session_row(&self, account: &Account) -> TokenRow {
         let valid_until = Some(self.now() + lifetime(account.kind));
-        TokenRow { owner: account.owner.clone(), valid_until, epoch: account.epoch }
+        TokenRow { owner: account.owner.clone(), valid_until, epoch: account.epoch, kind: None }
     }
 
     /// Carries the caller's session into the account's new epoch. An API key needs no carrying.
@@ -204,7 +211,8 @@ impl Store {
                     Problem::bad_request(format!("A user has at most {KEYS_PER_USER} keys."));
                 return Err(problem.fix("Revoke one that is no longer used.").into());
             }
-            let token = TokenRow { owner: account.owner.clone(), valid_until: None, epoch: 0 };
+            let token =
+                TokenRow { owner: account.owner.clone(), valid_until: None, epoch: 0, kind: None };
             let token = vec![Write::put(token_key(&row.digest), &token)?];
             // Only an admin can give a guest a key, and that makes them a user.
             account.kind = UserKind::User;

@@ -1,8 +1,12 @@
-//! What outlives the stack unless its owner has chosen otherwise.
+//! What outlives the stack unless its owner has chosen otherwise, and a table that comes from outside it.
 
 use anyhow::{Context, Result};
 use aws_config::SdkConfig;
-use aws_sdk_dynamodb::types::PointInTimeRecoverySpecification;
+use aws_sdk_dynamodb::Client;
+use aws_sdk_dynamodb::operation::update_continuous_backups::builders::UpdateContinuousBackupsFluentBuilder;
+use aws_sdk_dynamodb::types::{
+    PointInTimeRecoverySpecification, TimeToLiveSpecification, TimeToLiveStatus,
+};
 use aws_sdk_s3::error::ProvideErrorMetadata;
 use serde::Deserialize;
 
@@ -20,16 +24,10 @@ impl Data {
     /// Passes over what an earlier try has erased.
     pub async fn erase(self, config: &SdkConfig) -> Result<()> {
         Bucket::new(config, self.bucket).destroy().await?;
-        let dynamodb = aws_sdk_dynamodb::Client::new(config);
+        let dynamodb = Client::new(config);
         // With recovery on, DynamoDB keeps a backup of a deleted table for 35 days.
-        let off = PointInTimeRecoverySpecification::builder()
-            .point_in_time_recovery_enabled(false)
-            .build()?;
-        let backups = dynamodb
-            .update_continuous_backups()
-            .table_name(&self.table)
-            .point_in_time_recovery_specification(off);
-        unless_gone(backups.send().await).context("ending the table's backups")?;
+        unless_gone(backups(&dynamodb, &self.table, false)?.send().await)
+            .context("ending the table's backups")?;
         unless_gone(dynamodb.delete_table().table_name(&self.table).send().await)
             .context("deleting the table")?;
         let secret =
@@ -38,6 +36,38 @@ impl Data {
             .context("deleting the pepper")?;
         Ok(())
     }
+}
+
+/// DynamoDB restores a table with neither expiry nor backups.
+pub async fn tend_restored_table(config: &SdkConfig, table: &str) -> Result<()> {
+    let dynamodb = Client::new(config);
+    backups(&dynamodb, table, true)?.send().await.context("backing up the restored table")?;
+    let expiry =
+        dynamodb.describe_time_to_live().table_name(table).send().await?.time_to_live_description;
+    if expiry.and_then(|expiry| expiry.time_to_live_status) == Some(TimeToLiveStatus::Disabled) {
+        let on =
+            TimeToLiveSpecification::builder().attribute_name("expires").enabled(true).build()?;
+        dynamodb
+            .update_time_to_live()
+            .table_name(table)
+            .time_to_live_specification(on)
+            .send()
+            .await?;
+    }
+    Ok(())
+}
+
+fn backups(
+    dynamodb: &Client,
+    table: &str,
+    on: bool,
+) -> Result<UpdateContinuousBackupsFluentBuilder> {
+    let recovery =
+        PointInTimeRecoverySpecification::builder().point_in_time_recovery_enabled(on).build()?;
+    Ok(dynamodb
+        .update_continuous_backups()
+        .table_name(table)
+        .point_in_time_recovery_specification(recovery))
 }
 
 pub(super) fn unless_gone<T, E: ProvideErrorMetadata>(sent: Result<T, E>) -> Result<Option<T>, E> {

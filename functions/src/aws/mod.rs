@@ -15,7 +15,7 @@ use aws_config::SdkConfig;
 use aws_config::timeout::TimeoutConfig;
 
 pub use self::bucket::Bucket;
-pub use self::data::Data;
+pub use self::data::{Data, tend_restored_table};
 pub use self::opensearch::OpenSearch;
 pub use self::queues::Queues;
 pub use self::secrets::Secrets;

@@ -5,7 +5,7 @@ use async_trait::async_trait;
 use aws_config::SdkConfig;
 use aws_sdk_sqs::Client;
 use consort_agents::{Envelope, Queue, Route, WATCH_INTERVAL};
-use consort_domain::time::SECOND;
+use consort_domain::time::{HOUR, MINUTE, SECOND};
 use consort_protocol::Millis;
 
 use super::{Lazy, lazy};
@@ -37,14 +37,16 @@ impl Queues {
     }
 
     /// Has a watchdog message, which is about to be reported as failed, come back on time.
-    pub async fn watch_again(&self, receipt: &str) -> Result<()> {
+    /// It can be received only 1,000 times, so once it is older than any run it comes less often.
+    pub async fn watch_again(&self, receipt: &str, age: Millis) -> Result<()> {
+        let interval = if age > HOUR + 5 * MINUTE { 5 * MINUTE } else { WATCH_INTERVAL };
         let change = self
             .0
             .change_message_visibility()
             .queue_url(url("watchdog", false)?)
             .receipt_handle(receipt);
         change
-            .visibility_timeout((WATCH_INTERVAL / SECOND) as i32)
+            .visibility_timeout((interval / SECOND) as i32)
             .send()
             .await
             .map(drop)

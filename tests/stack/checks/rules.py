@@ -21,12 +21,14 @@ STREAMED = [
     ("GET", "/api/search"),
     ("POST", "/api/search-ai"),
     ("GET", "/api/health"),
+    ("POST", "/v1/chat/completions"),
+    ("POST", "/mcp"),
 ]
 _METHODS = ["GET", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"]
 _PATHS = [
     *(path for _, path in STREAMED),
     *("/api", "/api/me", "/api/admin/keys/k", "/api/chat/pending", "/api/chat/cancel"),
-    *("/api/documents", "/api/documents/d", "/api/documents/d/text"),
+    *("/api/documents", "/api/documents/d", "/api/documents/d/text", "/v1/models"),
 ]
 _CACHING_DISABLED = "4135ea2d-6df8-44a3-9df3-4b5a84be39ad"
 _ALL_VIEWER_EXCEPT_HOST = "b689b0a8-53d0-40ab-baf2-68738e2966ac"
@@ -124,6 +126,8 @@ def cloudfront_passes_requests_through(stack: Json) -> Iterator[str]:
         "/assets/app.js": "SiteBucket",
         "/api": "RestApi",
         "/api/me": "RestApi",
+        "/v1/models": "RestApi",
+        "/mcp": "RestApi",
         "/agents/orchestrator-agent/c": "SocketApi",
     }
     for path, target in targets.items():
@@ -203,7 +207,9 @@ def roles_are_narrow(stack: Json) -> Iterator[str]:
             ):
                 yield f"{name} allows a wildcard action"
             # X-Ray has no resources to name.
-            traces = all(action.startswith("xray:") for action in _listed(statement.get("Action", "*")))
+            traces = all(
+                action.startswith("xray:") for action in _listed(statement.get("Action", "*"))
+            )
             if "*" in _listed(statement.get("Resource")) and not traces:
                 yield f"{name} allows an action on everything"
     for name, role in of_type(stack, "AWS::IAM::Role").items():
@@ -274,11 +280,17 @@ def data_is_private_and_kept(stack: Json) -> Iterator[str]:
 
 def variables_fit(stack: Json) -> Iterator[str]:
     # The longest that a reference to each kind of resource may be, and a generous parameter.
-    longest = {"AWS::SQS::Queue": 135, "AWS::SecretsManager::Secret": 110, "AWS::StepFunctions::StateMachine": 140}
+    longest = {
+        "AWS::SQS::Queue": 135,
+        "AWS::SecretsManager::Secret": 110,
+        "AWS::StepFunctions::StateMachine": 140,
+    }
 
     def length(value: Any) -> int:
         kinds = [stack["Resources"].get(name, {}).get("Type") for name in references(value)]
-        return len(value) if isinstance(value, str) else max(longest.get(k, 60) for k in [*kinds, ""])
+        return (
+            len(value) if isinstance(value, str) else max(longest.get(k, 60) for k in [*kinds, ""])
+        )
 
     for name, function in of_type(stack, "AWS::Lambda::Function").items():
         variables = function["Environment"]["Variables"].items()

@@ -23,7 +23,6 @@ OPTIONS = {
     "DomainName": "chat.example.com",
     "CertificateArn": "arn:aws:acm:us-east-1:000000000000:certificate/c",
     "OnDelete": "erase",
-    "RestoredTable": "restored",
 }
 
 

@@ -13,7 +13,9 @@ def line(**fields):
         "Dimensions": [["Outcome"]],
         "Metrics": [{"Name": "Runs"}],
     }
-    return json.dumps({"_aws": {"Timestamp": 2 * 10**12, "CloudWatchMetrics": [directive]}} | fields)
+    return json.dumps(
+        {"_aws": {"Timestamp": 2 * 10**12, "CloudWatchMetrics": [directive]}} | fields
+    )
 
 
 def test_both_the_dashboard_and_the_alarms_are_read():

@@ -8,7 +8,9 @@ from .deployment import Deployment, aws
 from .template import Json
 
 
-async def _pages(service: str, operation: str, after: dict[str, str], **arguments: str) -> list[Json]:
+async def _pages(
+    service: str, operation: str, after: dict[str, str], **arguments: str
+) -> list[Json]:
     """`after` maps the key of an answer's cursor to the argument that takes it."""
     ((given, taken),) = after.items()
     pages = [await aws(service, operation, **arguments)]
@@ -17,7 +19,9 @@ async def _pages(service: str, operation: str, after: dict[str, str], **argument
     return pages
 
 
-async def holding(deployment: Deployment, http: aiohttp.ClientSession, opensearch: str, words: list[str]) -> list[str]:
+async def holding(
+    deployment: Deployment, http: aiohttp.ClientSession, opensearch: str, words: list[str]
+) -> list[str]:
     """Where any of `words` stands in the table, the bucket's current files or the indexes."""
     table, bucket = deployment.ids["Table"], deployment.ids["FilesBucket"]
     places: dict[str, str] = {}
@@ -34,7 +38,9 @@ async def holding(deployment: Deployment, http: aiohttp.ClientSession, opensearc
         query = {"query": {"multi_match": {"query": word, "type": "phrase", "lenient": True}}}
         owned = {"query": {"terms": {"owner": [word, f"_history.{word}"]}}}
         for body in (query, owned):
-            async with http.post(f"{opensearch}/_search", json=body, raise_for_status=True) as found:
+            async with http.post(
+                f"{opensearch}/_search", json=body, raise_for_status=True
+            ) as found:
                 hits = (await found.json())["hits"]["hits"]
             places |= {f"index {hit['_id']}": json.dumps(hit) for hit in hits}
     return [place for place, text in places.items() if any(word in text for word in words)]

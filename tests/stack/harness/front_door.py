@@ -125,7 +125,13 @@ class FrontDoor:
         return await self._rest_api(request, path, url, patience, headers, _CLOUDFRONT)
 
     async def _rest_api(
-        self, request: web.Request, staged_path: str, url: str, patience: float, sent: MultiMapping[str], source: str
+        self,
+        request: web.Request,
+        staged_path: str,
+        url: str,
+        patience: float,
+        sent: MultiMapping[str],
+        source: str,
     ) -> web.StreamResponse:
         _, stage, path = staged_path.split("/", 2)
         route = routing.route(self._deployment.template, request.method, path)

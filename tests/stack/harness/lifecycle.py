@@ -83,19 +83,28 @@ async def check_removal(deployment: Deployment) -> None:
 
 
 async def check_erasure(deployment: Deployment) -> None:
-    """Deploys anew on the table that was kept, and deletes that stack with its own data."""
+    """Deploys anew on the table that was kept, then deletes that stack with its own data."""
     kept, secrets = deployment.ids["Table"], await _secrets()
-    await deployment.deploy(OnDelete="erase", RestoredTable=kept)
+    expiry = {"AttributeName": "expires", "Enabled": False}
+    await aws("dynamodb", "update_time_to_live", TableName=kept, TimeToLiveSpecification=expiry)
+    await deployment.deploy(RestoredTable=kept)
     own, bucket = deployment.ids["Table"], deployment.ids["FilesBucket"]
     _expect(own != kept, "The new stack was given the old one's table.")
     used = await aws("dynamodb", "scan", TableName=own)
     _expect(not used["Count"], "RestoredTable was not used in place of the stack's own table.")
+    found = await aws("dynamodb", "describe_time_to_live", TableName=kept)
+    status = found["TimeToLiveDescription"]["TimeToLiveStatus"]
+    _expect(status == "ENABLED", "Nothing in the restored table would expire.")
+
+    await deployment.deploy(OnDelete="erase", RestoredTable='""')
     for _ in range(2):
         await aws("s3", "put_object", Bucket=bucket, Key="owners/one/file", Body=_CONTENT)
     await aws("s3", "delete_object", Bucket=bucket, Key="owners/one/file")
 
     await _delete(deployment)
-    _expect((await aws("dynamodb", "list_tables"))["TableNames"] == [kept], "The wrong tables are left.")
+    _expect(
+        (await aws("dynamodb", "list_tables"))["TableNames"] == [kept], "The wrong tables are left."
+    )
     buckets = [each["Name"] for each in (await aws("s3", "list_buckets"))["Buckets"]]
     _expect(bucket not in buckets, "The files were not erased.")
     _expect(await _secrets() == secrets, "The pepper was not erased.")

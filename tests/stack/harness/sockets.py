@@ -14,12 +14,18 @@ Socket = web.WebSocketResponse | aiohttp.ClientWebSocketResponse
 
 
 async def relay_socket(
-    request: web.Request, http: aiohttp.ClientSession, url: str, sent: Mapping[str, str], violations: Violations
+    request: web.Request,
+    http: aiohttp.ClientSession,
+    url: str,
+    sent: Mapping[str, str],
+    violations: Violations,
 ) -> web.StreamResponse:
     viewer = web.WebSocketResponse(compress=False, max_msg_size=0)
     if not viewer.can_prepare(request):
         return refusal(426, "This path takes only WebSocket connections.")
-    headers = {k: v for k, v in sent.items() if k.lower().startswith(("origin", "user-agent", "x-"))}
+    headers = {
+        k: v for k, v in sent.items() if k.lower().startswith(("origin", "user-agent", "x-"))
+    }
     try:
         origin = await http.ws_connect(URL(url, encoded=True), headers=headers, max_msg_size=0)
     except aiohttp.WSServerHandshakeError as error:

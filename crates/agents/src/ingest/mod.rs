@@ -102,7 +102,8 @@ impl Consort {
         Ok(IngestState {
             step,
             cursor,
-            wait_seconds: (1 + cursor as u64 / 3).min(20),
+            // After an hour it waits longer, since an execution's history holds only 25,000 events.
+            wait_seconds: if cursor > 200 { 300 } else { (1 + cursor as u64 / 3).min(20) },
             error: None,
             ..state.clone()
         })

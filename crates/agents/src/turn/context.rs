@@ -105,8 +105,12 @@ impl Context {
         }
         messages.reverse();
 
-        let instructions =
-            [("The team's admin", &config.instructions), ("The user", &profile.instructions)];
+        let client = conversation.passing.unwrap_or_default();
+        let instructions = [
+            ("The team's admin", &config.instructions),
+            ("The user", &profile.instructions),
+            ("The user's application", &client),
+        ];
         let instructions = instructions.iter().filter(|(_, text)| !text.trim().is_empty());
         let mut standing: Vec<String> = instructions
             .map(|(who, text)| format!("{who} has given these standing instructions:\n{text}\n"))

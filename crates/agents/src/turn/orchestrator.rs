@@ -4,7 +4,7 @@ use anyhow::Result;
 use consort_domain::plan::{Means, Plan};
 use consort_domain::run::{Output, without_gaps};
 use consort_models::{Block, OFFLINE_NOTICE, Offline, Reply, Request, Stop, Tool, Turn};
-use consort_protocol::{Agent, Event, ModelRole, Speaker};
+use consort_protocol::{Agent, ModelRole, Speaker};
 use serde_json::json;
 
 use super::evidence::Evidence;
@@ -57,9 +57,6 @@ impl Worker<'_> {
                     break;
                 }
                 return Ok(answered(&reply, text));
-            }
-            if !text.is_empty() && !must_search {
-                self.log.append(self.claim, Event::Reset).await?;
             }
             if let Some(call) = reply
                 .tool_calls()

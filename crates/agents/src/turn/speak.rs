@@ -6,7 +6,7 @@ use anyhow::Result;
 use consort_domain::citations::CitationFilter;
 use consort_domain::frame;
 use consort_models::{Progress, Reply, Request};
-use consort_protocol::{Event, Source, TaskStatus};
+use consort_protocol::{Event, ModelRole, Source, TaskStatus};
 use tokio::sync::{Notify, mpsc};
 
 use super::Worker;
@@ -46,15 +46,24 @@ impl Worker<'_> {
                 }
             };
             say(&mut text, speech.lead.to_owned());
-            let mut retrying = false;
+            let (mut retrying, mut calling) = (false, false);
             let mut progress = |progress: Progress| match progress {
+                Progress::Text(_) if calling => {}
                 Progress::Text(piece) => say(&mut text, filter.push(piece)),
+                // What led up to a plan is not the answer, and is taken back without waiting for the plan's end.
+                Progress::Calling if request.role == ModelRole::Orchestrator => {
+                    (calling, filter) = (true, start.clone());
+                    if !std::mem::take(&mut text).is_empty() && speech.aloud {
+                        send(Event::Reset);
+                    }
+                }
+                Progress::Calling => {}
                 Progress::Failed(problem) => {
                     retrying = true;
                     send(job.event(TaskStatus::Retrying, Some(problem.message.clone())));
                 }
                 Progress::Again { fallback } => {
-                    filter = start.clone();
+                    (calling, filter) = (false, start.clone());
                     if text != speech.lead {
                         text.clear();
                         speech.aloud.then(|| send(Event::Reset));

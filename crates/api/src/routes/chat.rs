@@ -1,19 +1,17 @@
 //! Runs over HTTP: asking, following as server-sent events, cancelling, and the stored trace.
 
-use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Json;
 use axum::http::{HeaderMap, StatusCode};
-use axum::response::sse::{self, KeepAlive, Sse};
-use axum::response::{IntoResponse, Response};
+use axum::response::{IntoResponse, Response, sse};
 use consort_protocol::{
     Cancelled, ChatAccepted, ChatRequest, Event, InConversation, Pending, Problem, RunResponse,
     RunTrace, ServerEvent,
 };
 use consort_store::{Caller, ChatKey, RunKey};
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::{StreamExt, TryStreamExt};
 use serde::Deserialize;
 use utoipa::IntoParams;
 use utoipa_axum::routes;
@@ -21,10 +19,9 @@ use utoipa_axum::routes;
 use super::{App, Routes};
 use crate::error::Reply;
 use crate::extract::{Body, ConversationParam, Id, Params, User, accepts};
+use crate::follow::server_sent;
 use crate::{Api, Trace};
 
-/// CloudFront gives up on an origin that is silent for 30 s.
-const HEARTBEAT: Duration = Duration::from_secs(10);
 /// A stream ends by itself before its function would be stopped, and the client resumes.
 const LONGEST_STREAM: Duration = Duration::from_secs(9 * 60);
 
@@ -102,37 +99,16 @@ async fn follow(
 
 /// A failure to read only ends the stream: an `error` event would say that the run had ended.
 fn events(api: Arc<Api>, caller: Caller, run: RunKey, after: u64) -> Response {
-    let batches = stream::unfold(Some(after), move |after| {
-        let (api, caller, run) = (api.clone(), caller.clone(), run.clone());
-        async move {
-            let events = api
-                .app
-                .next_events(&run, after?)
-                .await
-                .inspect_err(|error| drop(crate::explain(error)))
-                .ok()?;
-            api.app.store.is_still_signed_in(&caller).await.ok().filter(|good| *good)?;
-            let last = events.last()?;
-            let next = last.seq.filter(|_| !last.event.ends_run());
-            Some((stream::iter(events), next))
-        }
+    let events = api.follow(caller, run, after).filter_map(|event| {
+        let written = |event: ServerEvent| {
+            sse::Event::default()
+                .id(event.seq.unwrap_or_default().to_string())
+                .json_data(event)
+                .ok()
+        };
+        std::future::ready(event.map_err(|error| crate::explain(&error)).ok().and_then(written))
     });
-    let events = batches.flatten().map(|event| {
-        sse::Event::default()
-            .id(event.seq.unwrap_or_default().to_string())
-            .data(serde_json::to_string(&event).unwrap_or_default())
-    });
-    // API Gateway fails a streamed response that has no body.
-    let opened = stream::iter([sse::Event::default().comment("open")]);
-    let events = opened
-        .chain(events)
-        .take_until(tokio::time::sleep(LONGEST_STREAM))
-        .map(Ok::<_, Infallible>);
-    (
-        [("x-accel-buffering", "no")],
-        Sse::new(events).keep_alive(KeepAlive::new().interval(HEARTBEAT)),
-    )
-        .into_response()
+    server_sent(events.take_until(tokio::time::sleep(LONGEST_STREAM)))
 }
 
 /// Stops the conversation's run, and keeps the question and the answer so far.

@@ -15,7 +15,7 @@ mod sessions;
 
 use std::sync::Arc;
 
-use axum::routing::any;
+use axum::routing::{any, post};
 use consort_protocol::Problem;
 use utoipa_axum::router::OpenApiRouter;
 
@@ -38,7 +38,12 @@ pub(crate) fn all() -> Routes {
         history::routes(),
         people::routes(),
         admin::routes(),
+        crate::openai::routes(),
     ];
     let unknown = any(async || ApiError(Problem::not_found("route").fix("See /api/openapi.json.")));
-    parts.into_iter().fold(Routes::new(), Routes::merge).route("/api/{*unknown}", unknown)
+    parts
+        .into_iter()
+        .fold(Routes::new(), Routes::merge)
+        .route("/mcp", post(crate::mcp::serve))
+        .route("/api/{*unknown}", unknown)
 }

@@ -52,7 +52,7 @@ async fn create_invite(
     if !(1..=90).contains(&days) {
         return Err(Problem::bad_request("An invite lasts from 1 to 90 days.").into());
     }
-    let invite = api.app.store.create_invite(new.role, note, days).await?;
+    let invite = api.app.store.create_invite(&admin, new.role, note, days).await?;
     api.audit(
         admin.did(AuditAction::InviteCreated, &invite.id).detail(json!({"role": invite.role})),
     )

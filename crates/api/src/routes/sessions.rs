@@ -167,8 +167,7 @@ async fn newcomer<'a>(
     invite: Option<&'a str>,
 ) -> Reply<Newcomer<'a>> {
     let caller = match bearer(headers) {
-        Some(token) => Some(api.identify(token, &peer.address).await?)
-            .filter(|caller| caller.credential.is_some()),
+        Some(token) => Some(api.identify(token, &peer.address).await?),
         None => None,
     };
     Ok(Newcomer {

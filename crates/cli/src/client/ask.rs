@@ -3,7 +3,7 @@
 use std::io::{IsTerminal, stderr, stdin, stdout};
 
 use anyhow::{Result, bail};
-use consort_protocol::{Chat, Event, MessageStatus, Mode, Source, TaskStatus};
+use consort_protocol::{Chat, Event, MessageStatus, Mode, TaskStatus};
 use serde_json::{Value, json};
 
 use super::{Target, inert, print, print_json};
@@ -74,8 +74,11 @@ pub async fn run(options: Options) -> Result<()> {
         .content
         .strip_prefix(&shown)
         .map_or_else(|| format!("\n\n{}", answer.content), str::to_owned);
-    let sources: String =
-        answer.sources.iter().map(|source| format!("\n{}", cite(source))).collect();
+    let sources: String = answer
+        .sources
+        .iter()
+        .map(|source| format!("\n[{}] {}", source.n, source.origin()))
+        .collect();
     print(&format!("{rest}\n{sources}{}", if sources.is_empty() { "" } else { "\n" }))?;
     if answer.status != MessageStatus::Complete {
         eprintln!("The answer is not complete: its status is {}.", json!(answer.status));
@@ -125,18 +128,4 @@ fn trace(event: &Event) -> Option<String> {
         _ => return None,
     };
     Some(consort_domain::text::clip(&consort_domain::text::one_line(&line), 200))
-}
-
-fn cite(source: &Source) -> String {
-    let place = source
-        .url
-        .clone()
-        .or(source.location.as_ref().map(ToString::to_string))
-        .filter(|place| !place.is_empty());
-    format!(
-        "[{}] {}{}",
-        source.n,
-        source.title,
-        place.map(|place| format!(", {place}")).unwrap_or_default()
-    )
 }

@@ -61,6 +61,7 @@ async fn turn(remote: &Remote, chat: Chat, agent: Agent) -> Result<String> {
         match event {
             Event::Token { .. } => first_word = first_word.or(Some(started.elapsed())),
             Event::Reset => first_word = None,
+            Event::ResearchProgress { percent: 100, .. } => worked |= agent == Agent::DeepResearch,
             Event::Subtask { agent: done, status: TaskStatus::Completed, .. } => {
                 worked |= *done == agent
             }

@@ -73,6 +73,9 @@ pub struct Ask {
     pub document_ids: Vec<String>,
     pub model: Option<String>,
     pub user_kind: UserKind,
+    /// The conversation lasts only for this run.
+    #[serde(default)]
+    pub passing: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -20,6 +20,7 @@ fn plan(edges: &[u8]) -> Plan {
 
 fn started(effects: &mut Effects) -> Run {
     let ask = Ask {
+        passing: false,
         thread: "0".into(),
         revision: 1,
         context_floor: 0,
