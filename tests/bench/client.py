@@ -17,7 +17,22 @@ from urllib.parse import urlencode, urljoin, urlsplit
 
 Json = Any
 _BOUNDARY = "consort-benchmark-3f9c1e"
-_UNLIMITED = {"uploadsPerMinute": 1_000_000, "messagesPerMinute": 1_000_000}
+_UNLIMITED = dict.fromkeys(
+    [
+        "uploadsPerMinute",
+        "messagesPerMinute",
+        "userDailyTokens",
+        "userDailyCostUsd",
+        "dailyCostUsd",
+    ],
+    1_000_000_000,
+)
+# Keeps any AWS client from looking for real credentials.
+NO_AWS = {
+    "AWS_ACCESS_KEY_ID": "test",
+    "AWS_SECRET_ACCESS_KEY": "test",
+    "AWS_EC2_METADATA_DISABLED": "true",
+}
 
 
 @dataclass
@@ -58,17 +73,31 @@ class Client:
         key = self.call("POST", "/api/admin/keys", {"userId": name})["apiKey"]
         return Client(self.url, key, self.pid)
 
-    def upload(self, name: str, content: bytes) -> Json:
+    def conversation(self) -> Json:
+        return self.call("POST", "/api/conversations", {})["conversation"]
+
+    def send_file(self, path: str, name: str, content: bytes) -> Json:
         head = f'--{_BOUNDARY}\r\nContent-Disposition: form-data; name="file"; filename="{name}"'
         body = b"".join([head.encode(), b"\r\n\r\n", content, f"\r\n--{_BOUNDARY}--\r\n".encode()])
         kind = f"multipart/form-data; boundary={_BOUNDARY}"
-        return json.loads(self.send("POST", "/api/documents", body, kind))["document"]
+        return json.loads(self.send("POST", path, body, kind))
 
-    def ingested(self, document: Json) -> Json:
+    def upload(self, name: str, content: bytes) -> Json:
+        return self.send_file("/api/documents", name, content)["document"]
+
+    def ingested(self, document: Json, pause: float = 0.1) -> Json:
         while not document["indexed"] and document["status"] != "failed":
-            time.sleep(0.1)
+            time.sleep(pause)
             document = self.call("GET", f"/api/documents/{document['id']}")["document"]
         return document
+
+    def await_embeddings(self) -> str:
+        """Gives what the host says of its embedding model, once that has loaded or failed to."""
+        while True:
+            detail: str = self.call("GET", "/api/health")["checks"]["embeddings"]["detail"]
+            if "loading" not in detail:
+                return detail
+            time.sleep(0.2)
 
     def search(self, query: str, mode: str, limit: int = 10) -> list[Json]:
         parameters = urlencode({"query": query, "mode": mode, "limit": limit})
@@ -92,7 +121,7 @@ def host(options: argparse.Namespace, **settings: str) -> Iterator[Client]:
     kept = ("HOME", "XDG_CACHE_HOME", "SSL_CERT_FILE", "SSL_CERT_DIR")
     env = {name: os.environ[name] for name in kept if name in os.environ}
     env |= {"CONSORT_ADMIN_TOKEN": "bench", "CONSORT_WEB_SEARCH": "off", "CONSORT_LOG": "error"}
-    env |= {"AWS_EC2_METADATA_DISABLED": "true", **settings}
+    env |= NO_AWS | settings
     with tempfile.TemporaryDirectory() as scratch:
         command = [options.binary, "--port", "0", "--data-dir", options.data_dir or scratch]
         with subprocess.Popen(command, env=env, stdout=subprocess.PIPE, text=True) as process:

@@ -7,7 +7,7 @@ import time
 from argparse import Namespace
 from pathlib import Path
 
-from client import Client, arguments, host
+from client import arguments, host
 from embeddings import embedding_double
 
 _LETTERS = "etaoinshrdlcumwfgypbvk"
@@ -36,8 +36,8 @@ class Language:
         return "\n\n".join([*paragraphs, "The needle is zq7731."]).encode()
 
 
-def peak_megabytes(user: Client) -> float:
-    status = Path(f"/proc/{user.pid}/status").read_text()
+def peak_megabytes(pid: int | None) -> float:
+    status = Path(f"/proc/{pid}/status").read_text()
     return int(status.split("VmHWM:")[1].split()[0]) / 1024
 
 
@@ -55,7 +55,7 @@ def one_file(options: Namespace, text: bytes) -> float:
             f"{len(text) / 1e6:.0f} MB: searchable in {searchable:.2f} s, gone in {gone:.3f} s,",
             end=" ",
         )
-        print(f"peak {peak_megabytes(user):.0f} MB")
+        print(f"peak {peak_megabytes(user.pid):.0f} MB")
         return searchable / len(text)
 
 

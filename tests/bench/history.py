@@ -19,7 +19,7 @@ def milliseconds(work: Callable[[], object]) -> float:
 
 
 def conversation(user: Client) -> str:
-    return str(user.call("POST", "/api/conversations", {})["conversation"]["id"])
+    return str(user.conversation()["id"])
 
 
 def search(user: Client, language: Language) -> None:

@@ -3,7 +3,6 @@
 import csv
 import json
 import math
-import time
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -69,8 +68,7 @@ def main() -> None:
     options = parser.parse_args()
     modes = ["keyword"] if options.keyword_only else ["keyword", "vector", "hybrid"]
     with host(options, CONSORT_EMBEDDING_MODEL="none" if options.keyword_only else "") as admin:
-        while "loading" in admin.call("GET", "/api/health")["checks"]["embeddings"]["detail"]:
-            time.sleep(0.2)
+        admin.await_embeddings()
         for folder in options.folders:
             scores = evaluate(admin.user(f"eval-{folder.name}"), folder, modes)
             print(folder.name, *(f"{mode} {score:.3f}" for mode, score in scores.items()), sep="\t")
