@@ -19,8 +19,19 @@ from .deployment import Deployment
 from .edge import Edge
 from .front_door import FrontDoor
 from .limits import Violations
+from .recorder import Recorder
 from .search_proxy import SearchProxy
-from .settings import LOGS, STATE, SUITE_ENV, TARGET, HarnessError, Ports, aws_environment, local
+from .settings import (
+    LOGS,
+    STATE,
+    SUITE_ENV,
+    TARGET,
+    HarnessError,
+    Ports,
+    aws_environment,
+    kept_stack,
+    local,
+)
 from .suite import run_suite
 
 
@@ -37,6 +48,7 @@ def parse() -> tuple[argparse.Namespace, list[str]]:
     mode = parser.add_mutually_exclusive_group()
     mode.add_argument("--keep", action="store_true", help="deploy, and stay up until interrupted")
     mode.add_argument("--swap", action="store_true", help="give a kept stack the rebuilt binaries")
+    parser.add_argument("--record", action="store_true", help="record the functions' AWS calls")
     return parser.parse_known_args()
 
 
@@ -91,6 +103,8 @@ async def run(options: argparse.Namespace, filters: list[str]) -> None:
                 (await relay.serve(search.handle, ports.search_proxy)).cleanup
             )
             cleanup.push_async_callback((await relay.serve(door.handle, ports.front_door)).cleanup)
+            if options.record:
+                cleanup.push_async_callback((await Recorder(ports, http).start()).cleanup)
         with step("Deploying"):
             await deployment.deploy()
 
@@ -99,6 +113,7 @@ async def run(options: argparse.Namespace, filters: list[str]) -> None:
             "CONSORT_TEST_URL": url,
             "CONSORT_TEST_ADMIN_TOKEN": await deployment.admin_token(),
             "CONSORT_TEST_DOUBLES_PORT": str(ports.doubles),
+            "CONSORT_TEST_RECORDER_URL": local(ports.recorder) if options.record else "",
         }
         if options.keep:
             SUITE_ENV.write_text("".join(f"export {k}={shlex.quote(v)}\n" for k, v in env.items()))
@@ -122,9 +137,7 @@ async def run(options: argparse.Namespace, filters: list[str]) -> None:
 
 
 async def swap() -> None:
-    exports = SUITE_ENV.read_text() if SUITE_ENV.exists() else ""
-    env = dict(word.split("=", 1) for word in shlex.split(exports) if "=" in word)
-    if not env:
+    if not (env := kept_stack()):
         raise HarnessError("No stack is up. Start one with --keep.")
     with step("Deploying again"):
         url = f"{env['CONSORT_TEST_URL']}/_control/redeploy"

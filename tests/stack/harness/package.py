@@ -14,6 +14,8 @@ _PACKAGES = STATE / "packages"
 _BINARIES = STATE / "binaries"
 _ENVIRONMENTS = STATE / "environments"
 _SAM_BUILD = STATE / "sam-build"
+# Where this file exists, each launcher sources it with `$binary` set.
+PRELUDE = STATE / "prelude.sh"
 
 
 def program(binary: str) -> str:
@@ -75,6 +77,8 @@ def stage(bin_dir: Path | None, revision: int) -> Json:
             "#!/bin/sh\n"
             f"# Revision {revision}, which makes each deploy a change of code.\n"
             f"env -0 >{saved}.$$ && mv {saved}.$$ {saved}\n"
+            f"binary={binary} prelude={shlex.quote(str(PRELUDE))}\n"
+            '[ ! -e "$prelude" ] || . "$prelude"\n'
             f"exec {home}/{program(binary)} >>{shlex.quote(str(LOGS / binary))}.log 2>&1\n"
         )
         launcher(binary).chmod(0o755)

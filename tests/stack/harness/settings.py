@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import shlex
 import socket
 import time
 from dataclasses import dataclass
@@ -28,6 +29,12 @@ def tool(name: str) -> Path:
     return Path(os.environ[f"CONSORT_TOOL_{name.upper()}"])
 
 
+def kept_stack() -> dict[str, str]:
+    """The variables of the stack that `--keep` left up; none if there is no such stack."""
+    exports = SUITE_ENV.read_text() if SUITE_ENV.exists() else ""
+    return dict(word.split("=", 1) for word in shlex.split(exports) if "=" in word)
+
+
 def local(port: int) -> str:
     return f"http://{HOST}:{port}"
 
@@ -40,6 +47,7 @@ class Ports:
     search_proxy: int
     opensearch: int
     opensearch_transport: int
+    recorder: int
 
     @classmethod
     def free(cls) -> "Ports":
