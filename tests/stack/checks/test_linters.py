@@ -88,7 +88,7 @@ def test_biome(tmp_path):
         "ruff check --no-cache --config pyproject.toml . ../bench",
         "ruff format --no-cache --config pyproject.toml --diff . ../bench",
         "mypy --cache-dir /dev/null",
-        "shellcheck --external-sources run check tools.sh ../../.ci/run",
+        "shellcheck --external-sources run check tools.sh ../bench/run ../../.ci/run",
     ],
 )
 def test_the_harness(command):
