@@ -16,8 +16,9 @@ from harness.settings import ROOT
 from workload import ANSWER_TOKENS, EVIDENCE, PLAN_TOKENS, SUBJECT, Question
 
 SECONDS_TO_BEGIN = 0.3
-# Tokens a second, and how many go in one write.
-_PACES = {"paced": (200, 1), "slow": (40, 4)}
+_HELD_AFTER = 100
+# Tokens a second, if limited, and how many go in one write.
+_PACES = {"paced": (200, 1), "slow": (40, 4), "held": (0, _HELD_AFTER)}
 
 _ASIDES = {"title": "Harbour tides", "memory": "[]", "summary": "Tides.", "history": "Tides [1]."}
 _CALLERS = [*_ASIDES, "orchestrator", "findings", "deep-plan", "deep-reflect", "code"]
@@ -62,7 +63,11 @@ def _plan(question: Question) -> Reply:
 
 @cache
 def _answer(question: Question) -> Reply:
-    return Reply(tuple(question.answer_tokens()))
+    tokens = question.answer_tokens()
+    if question.pace == "held":
+        # Nothing after the hold is measured, so it goes as one piece.
+        tokens[_HELD_AFTER:] = ["".join(tokens[_HELD_AFTER:])]
+    return Reply(tuple(tokens))
 
 
 def _reply(caller: str, question: Question, body: Json, shown: str) -> Reply:
@@ -184,7 +189,6 @@ class ModelDouble:
             return web.Response(body=named(b"".join(pieces)), content_type="text/event-stream")
         response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
         await response.prepare(request)
-        batch = ANSWER_TOKENS // 2 if question.pace == "held" else batch
         for at in range(0, len(pieces), batch):
             await (released.wait() if at and question.pace == "held" else until_token(at))
             await response.write(named(b"".join(pieces[at : at + batch])))

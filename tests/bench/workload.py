@@ -8,7 +8,7 @@ from typing import Literal
 from documents import Language
 
 Case = Literal["direct", "document", "research_code", "searches", "deep", "command"]
-# A `held` answer stops halfway until the doubles are told to release it.
+# A `held` answer stops part of the way until the doubles are told to release it.
 Pace = Literal["instant", "paced", "slow", "held"]
 
 ANSWER_TOKENS, PLAN_TOKENS = 400, 100
