@@ -48,7 +48,7 @@ class Client:
             secure = self.url.startswith("https")
             connect = http.client.HTTPSConnection if secure else http.client.HTTPConnection
             self._local.connection = connect(urlsplit(self.url).netloc)
-        headers = {"Authorization": f"Bearer {self.token}"}
+        headers = {"Authorization": f"Bearer {self.token}"} if self.token else {}
         self._local.connection.request(
             method, path, body or None, headers | ({"Content-Type": kind} if kind else {})
         )

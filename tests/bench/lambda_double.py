@@ -56,7 +56,9 @@ class LambdaDouble:
             "AWS_LAMBDA_FUNCTION_VERSION": "1",
         }
         started = time.perf_counter()
-        with subprocess.Popen(command, env=env, stderr=subprocess.PIPE) as process:
+        with subprocess.Popen(
+            command, env=env, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
+        ) as process:
             try:
                 await asyncio.wait([self._answered], timeout=30)
                 if self._answered.done():

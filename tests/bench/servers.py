@@ -14,6 +14,7 @@ import psutil
 
 from client import NO_AWS, Client, host
 from harness.settings import HOST, ROOT, Ports, local, tool
+from sign_on_double import CLIENT_ID, CLIENT_SECRET
 
 HERE = Path(__file__).resolve().parent
 MODEL = "openai:bench"
@@ -62,6 +63,9 @@ def consort(
         CONSORT_EMBEDDING_MODEL=embedding,
         CONSORT_WEB_SEARCH="tavily",
         TAVILY_API_KEY="test-key",
+        CONSORT_OIDC_ISSUER=f"{doubles.url}/oidc",
+        CONSORT_OIDC_CLIENT_ID=CLIENT_ID,
+        CONSORT_OIDC_CLIENT_SECRET=CLIENT_SECRET,
         CONSORT_FETCH_ALLOW=doubles.url.removeprefix("http://"),
     )
 

@@ -7,6 +7,7 @@ from dataclasses import astuple, dataclass
 
 import aiohttp
 
+import accounts_tour
 from chat import Chat, socket_url
 from client import Client, Json
 from documents import Language
@@ -52,7 +53,10 @@ class Tour:
     def _fill(self) -> None:
         user, size = self._user, self._size
         for at in range(size.users):
-            self._admin.user(f"user-{at}").conversation()
+            # A turn gives each some spend to report.
+            other = self._admin.user(f"user-{at}")
+            question = {"conversationId": other.conversation()["id"], **Question("direct").fields}
+            other.send("POST", "/api/chat", json.dumps(question).encode(), "application/json")
         for _ in range(size.conversations):
             path = f"/api/messages?conversationId={user.conversation()['id']}"
             user.call("PUT", path, self._messages(4))
@@ -72,8 +76,7 @@ class Tour:
 
     async def go_round(self) -> None:
         self._service()
-        self._account()
-        self._administration()
+        await accounts_tour.go_round(self.watch, self._http, self._admin, self._user)
         self._documents()
         self._memories()
         conversation = self._call(self._user, "POST /api/conversations", {})["conversation"]
@@ -89,27 +92,12 @@ class Tour:
     def finish(self) -> None:
         """What can be done only once."""
         self._call(self._user, "POST /api/reindex")
+        self._call(self._user, "DELETE /api/account")
 
     def _service(self) -> None:
         for path in ("/api", "/api/openapi.json", "/api/health"):
             self._call(self._user, f"GET {path}")
         self._call(self._admin, "GET /api/health (deep)", deep="1")
-
-    def _account(self) -> None:
-        call, user = self._call, self._user
-        call(user, "GET /api/me")
-        call(user, "PATCH /api/me", {"instructions": "Be brief."})
-        call(user, "GET /api/usage")
-        guest = Client(user.url, call(Client(user.url, ""), "POST /api/session")["token"])
-        call(guest, "DELETE /api/session")
-
-    def _administration(self) -> None:
-        call, admin = self._call, self._admin
-        for name in ("config", "dead-letters", "keys"):
-            call(admin, f"GET /api/admin/{name}")
-        call(admin, "PATCH /api/admin/config", {"instructions": ""})
-        key = call(admin, "POST /api/admin/keys", {"userId": "bench"})
-        call(admin, "DELETE /api/admin/keys/{id}", id=key["keyId"])
 
     def _documents(self) -> None:
         call, user = self._call, self._user
