@@ -14,7 +14,7 @@ Parameters:
     Type: String
     Description: How much runs at once. small fits a new account's Lambda concurrency of 10.
     Default: small
-    AllowedValues: [small, medium, large]
+    AllowedValues: [small, medium, large, huge]
   Access:
     Type: String
     Description: Who gets in. invite needs an admin's invite. signup and guest admit anyone with the URL.
@@ -183,6 +183,7 @@ Mappings:
     small: {Runs: "2", Ingests: "1", Agents: 2, Gatherers: 2, Chores: 2, Searches: "2", SearchOcu: 4}
     medium: {Runs: "16", Ingests: "4", Agents: 16, Gatherers: 32, Chores: 8, Searches: "3", SearchOcu: 8}
     large: {Runs: "100", Ingests: "16", Agents: 100, Gatherers: 200, Chores: 25, Searches: "3", SearchOcu: 16}
+    huge: {Runs: "1000", Ingests: "64", Agents: 1000, Gatherers: 1000, Chores: 250, Searches: "3", SearchOcu: 32}
 
 Conditions:
   OnAws: !Equals [!Ref EmulatorHost, ""]

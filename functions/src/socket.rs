@@ -116,7 +116,6 @@ async fn follow(host: &Host, api: &Api, route: &Route, trace_id: &str) -> Result
         (None, "DISCONNECT") => Ok(()),
         // Its conversation is gone, or it was taken for closed. The client connects afresh.
         (None, _) => host.sockets.close(connection_id).await,
-        (Some(connection), _) if host.sockets.close_if_signed_out(&connection).await? => Ok(()),
         (Some(connection), _) => {
             let frame = route.body.as_deref().unwrap_or_default().as_bytes();
             send(
@@ -124,7 +123,8 @@ async fn follow(host: &Host, api: &Api, route: &Route, trace_id: &str) -> Result
                 &connection,
                 api.answer_frame(&connection.caller, &connection.chat, frame, trace_id).await,
             )
-            .await
+            .await?;
+            host.sockets.close_if_signed_out(&connection).await.map(drop)
         }
     }
 }

@@ -76,7 +76,7 @@ async fn a_host_that_cannot_work_says_why_and_does_not_start() {
         "Set OPENAI_API_KEY",
     );
 
-    let table = Database::open(&local.folder.path().join("data/table.sqlite")).unwrap().table();
+    let table = Database::open(&local.data().join("table.sqlite")).unwrap().into_table().unwrap();
     table
         .apply(Write::put(Key::new("SYSTEM", "FORMAT"), &json!({"version": 99})).unwrap())
         .await
@@ -127,4 +127,26 @@ async fn ingestion_resumes_after_a_kill_without_embedding_anything_twice() {
         (text(&user.ingested(&document).await["status"]), world.doubles.embedded().len()),
         ("ready", 600)
     );
+}
+
+#[tokio::test]
+async fn a_large_cap_is_used_up_to_its_end_and_no_further() {
+    let world = World::local(&[]).await;
+    world.use_model("openai:dear").await;
+    let limits = json!({"dailyCostUsd": 1_700, "userDailyCostUsd": 1e6, "maxOutputTokens": 200});
+    world
+        .configure(
+            json!({"prices": {"openai:dear": {"input": 0, "output": 1e6}}, "limits": limits}),
+        )
+        .await;
+    let user = world.user().await;
+    world.doubles.script(Who::Orchestrator, [say("Yes.")]);
+    // Each call reserves $200 and costs $100, so parts of 500, 500, 500 and 200 take 13.
+    let ask = json!({"model": "consort", "messages": [{"role": "user", "content": "Go"}]});
+    let mut answered = 0;
+    while user.post("/v1/chat/completions", ask.clone()).await.status == 200 {
+        answered += 1;
+    }
+    let spent = world.admin.get("/api/admin/usage?days=1").await.ok()["days"][0]["costUsd"].take();
+    assert_eq!((answered, spent), (13, json!(1_300.0)));
 }

@@ -195,17 +195,20 @@ async fn an_open_socket_is_closed_once_its_token_is_revoked() {
     user.delete("/api/session").await.ok();
 
     // One socket only hears what the key asks, and the other sends frames.
-    let conversation = Conversation { user: key, ..conversation };
+    let (conversation, closed) = (Conversation { user: key, ..conversation }, Gate::default());
     let asking = async {
-        loop {
+        while tokio::time::timeout(std::time::Duration::from_secs(2), closed.opened())
+            .await
+            .is_err()
+        {
             conversation.stream(json!({"text": "Go"})).await.finish().await;
-            tokio::time::sleep(std::time::Duration::from_secs(2)).await;
         }
     };
-    tokio::select! {
-        _ = async { tokio::join!(listener.closed(None), speaker.closed(Some(json!({"type": "ping"})))) } => {}
-        () = asking => {}
-    }
+    let closing = async {
+        tokio::join!(listener.closed(None), speaker.closed(Some(json!({"type": "ping"}))));
+        closed.open();
+    };
+    tokio::join!(asking, closing);
 }
 
 #[tokio::test]

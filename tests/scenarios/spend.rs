@@ -171,8 +171,7 @@ async fn the_admin_sees_spend_by_day_and_by_user_and_as_a_spreadsheet() {
         world.admin.get("/api/admin/usage?days=1&limit=1").await.ok()["days"][0]["tokens"].as_u64()
             >= Some(3_300)
     );
-    assert_has(
-        &world.admin.get("/api/admin/usage?format=csv").await.text(),
-        &format!("\n{id},'{name},3,3300,0.003630\n"),
-    );
+    let sheet = world.admin.get("/api/admin/usage?format=csv").await.text();
+    assert!(sheet.starts_with("\u{feff}userId,"));
+    assert_has(&sheet, &format!("\n{id},'{name},3,3300,0.003630\n"));
 }

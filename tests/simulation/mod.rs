@@ -1,6 +1,7 @@
 //! The application in process, on a virtual clock, over services that can be made to fail.
 
 mod faults;
+mod fuzz;
 mod rig;
 mod services;
 mod storage;

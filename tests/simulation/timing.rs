@@ -51,12 +51,16 @@ async fn a_dead_worker_is_replaced_within_about_thirty_seconds_and_its_reservati
 
         assert_eq!(streamed(&rig.ended(&run).await), "Whole.");
         rig.quiet().await;
-        for ledger in
-            [Ledger::user(&caller.owner, rig.store.now()), Ledger::deployment(rig.store.now())]
-        {
-            let tally = rig.store.tally(&ledger).await.unwrap();
+        let now = rig.store.now();
+        let parts = (0..Ledger::PARTS).map(|part| Ledger::deployment(now, part));
+        for ledgers in [vec![Ledger::user(&caller.owner, now)], parts.collect()] {
+            let (mut holds, mut tokens) = (0, 0);
+            for ledger in ledgers {
+                let tally = rig.store.tally(&ledger).await.unwrap();
+                (holds, tokens) = (holds + tally.holds.len(), tokens + tally.total.tokens);
+            }
             assert_eq!(
-                (tally.holds.len(), tally.total.tokens),
+                (holds, tokens),
                 (0, 3_300),
                 "only the answer, the title and the extraction count"
             );

@@ -57,10 +57,13 @@ impl Consort {
         trace_id: &str,
     ) -> Result<RunKey> {
         let chat = &key.chat;
-        let (mut conversation, config, joined) = tokio::try_join!(
+        // A refused question is watched for nothing, so that an accepted one waits a step less.
+        let (mut conversation, config, joined, (), ()) = tokio::try_join!(
             self.store.conversation(chat),
             self.store.config(),
-            self.joined(chat, request)
+            self.joined(chat, request),
+            self.store.check_signed_in(caller),
+            self.start_watching(Watched::Run(key.clone()), trace_id)
         )?;
         if let Some(run) = joined {
             return Ok(run);
@@ -73,8 +76,10 @@ impl Consort {
             "messagesPerMinute",
             config.limits.messages_per_minute,
         );
-        tokio::try_join!(counted, self.start_watching(Watched::Run(key.clone()), trace_id))?;
-        if !self.store.take_place(Pool::Runs, &key.id, self.capacity.runs).await? {
+        let (counted, placed) =
+            tokio::join!(counted, self.store.take_place(Pool::Runs, &key.id, self.capacity.runs));
+        if !placed? {
+            counted?;
             let problem = Problem::new(
                 ErrorCode::RateLimited,
                 "Consort is answering as many questions as it can at once.",
@@ -85,6 +90,7 @@ impl Consort {
                 .into());
         }
         let admitted = async {
+            counted?;
             // A title or summary stored just now also refuses the write, and is no reason to refuse the user.
             for _ in 0..5 {
                 if self
@@ -107,7 +113,7 @@ impl Consort {
         let admitted: Result<RunKey> = admitted.await;
         // After any other failure the run may exist, so its place is left to the watchdog.
         if admitted.as_ref().map_or_else(|error| error.is::<Problem>(), |run| run != key) {
-            self.store.leave_place(Pool::Runs, &key.id).await?;
+            self.store.leave_place(Pool::Runs, &key.id, self.capacity.runs).await?;
         }
         admitted
     }

@@ -35,7 +35,7 @@ impl Consort {
     async fn watch_run(&self, key: &RunKey, patient: bool) -> Result<bool> {
         let Some(run) = self.store.run(key).await? else {
             if !patient {
-                self.store.leave_place(Pool::Runs, &key.id).await?;
+                self.store.leave_place(Pool::Runs, &key.id, self.capacity.runs).await?;
             }
             return Ok(patient);
         };

@@ -325,7 +325,7 @@ impl<'a> RunLog<'a> {
         // The place is free before anyone hears of the end, so the next question finds it.
         let (answer, ()) = tokio::try_join!(
             store.put_message(chat, &ask.thread, row, &body),
-            store.leave_place(Pool::Runs, &run.id)
+            store.leave_place(Pool::Runs, &run.id, self.app.capacity.runs)
         )?;
         let chore = ChoreKey::after(&self.key)
             .put(ChoreKind::Afterwards { run: self.key.clone() }, &run.trace_id)?;

@@ -58,6 +58,8 @@ fn direct(bytes: Bytes, download: Download) -> Response {
         [
             (header::CONTENT_TYPE, download.content_type),
             (header::CONTENT_DISPOSITION, download.disposition),
+            // Without this, Lambda's HTTP library decodes text, and so drops a BOM or a stray byte.
+            (header::CONTENT_ENCODING, "identity".to_owned()),
         ],
         bytes,
     )

@@ -14,7 +14,7 @@ use futures::stream::{self, BoxStream};
 use futures::{Stream, StreamExt, TryStreamExt};
 use tracing::Instrument;
 
-use crate::{Api, unauthorized};
+use crate::Api;
 
 /// CloudFront gives up on an origin that is silent for a minute.
 pub(crate) const HEARTBEAT: Duration = Duration::from_secs(10);
@@ -29,9 +29,7 @@ impl Api {
             async move {
                 let Some(after) = after else { return anyhow::Ok(None) };
                 let events = api.app.next_events(&run, after).await?;
-                if !api.app.store.is_still_signed_in(&caller).await? {
-                    return Err(unauthorized("The token has been revoked.").into());
-                }
+                api.app.store.check_signed_in(&caller).await?;
                 let next =
                     events.last().filter(|last| !last.event.ends_run()).and_then(|last| last.seq);
                 Ok(Some((stream::iter(events).map(Ok), next)))

@@ -31,7 +31,6 @@ impl Api {
     }
 
     /// Acts on a frame, and gives what its sender alone is to be sent. A run's events are pushed.
-    /// The host first closes a socket whose token has been revoked.
     pub async fn answer_frame(
         &self,
         caller: &Caller,
@@ -59,7 +58,12 @@ impl Api {
         trace_id: &str,
     ) -> Result<BoxStream<'_, Result<ServerEvent>>> {
         let app = &self.app;
-        let reply = match crate::extract::read_json(frame)? {
+        let frame = crate::extract::read_json(frame)?;
+        // Admission checks this beside its own reads.
+        if !matches!(frame, ClientFrame::Chat(_)) {
+            app.store.check_signed_in(caller).await?;
+        }
+        let reply = match frame {
             ClientFrame::Sync { after } => return app.catch_up(chat, after).await,
             ClientFrame::Chat(request) => {
                 match app.admit(caller, chat, &request, trace_id).await? {

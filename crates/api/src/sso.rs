@@ -19,6 +19,8 @@ use openidconnect::{
     PkceCodeChallenge, PkceCodeVerifier, RedirectUrl, Scope, TokenResponse,
 };
 
+use tokio::sync::OnceCell;
+
 use crate::policy::listed;
 
 pub(crate) const CALLBACK: &str = "/api/sso/callback";
@@ -191,9 +193,14 @@ fn cause(error: impl std::error::Error + Send + Sync + 'static) -> String {
 
 /// A redirect is not followed, as it could carry the client's secret to another host.
 async fn send(request: HttpRequest) -> Result<HttpResponse, reqwest::Error> {
-    let client = consort_tools::http::client().redirect(reqwest::redirect::Policy::none());
-    let answer =
-        client.timeout(Duration::from_secs(8)).build()?.execute(request.try_into()?).await?;
+    static CLIENT: OnceCell<reqwest::Client> = OnceCell::const_new();
+    let build = || async {
+        consort_tools::http::client()
+            .redirect(reqwest::redirect::Policy::none())
+            .timeout(Duration::from_secs(8))
+            .build()
+    };
+    let answer = CLIENT.get_or_try_init(build).await?.execute(request.try_into()?).await?;
     let (status, headers) = (answer.status(), answer.headers().clone());
     let mut response = HttpResponse::new(answer.bytes().await?.into());
     (*response.status_mut(), *response.headers_mut()) = (status, headers);

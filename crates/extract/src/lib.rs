@@ -83,7 +83,8 @@ fn kind(filename: &str, bytes: &[u8]) -> Result<Kind, Problem> {
     }
 }
 
-fn extract(filename: &str, bytes: &[u8]) -> Result<(String, Outline), Problem> {
+/// Call this only in the child, or to test it.
+pub fn extract(filename: &str, bytes: &[u8]) -> Result<(String, Outline), Problem> {
     let mut out = Writer::new(bytes.len());
     match kind(filename, bytes)? {
         Kind::Pdf => pdf::read(bytes, &mut out)?,

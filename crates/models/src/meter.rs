@@ -7,7 +7,7 @@ use anyhow::Result;
 use consort_domain::limits::daily_tokens;
 use consort_domain::time::{self, DAY, MINUTE};
 use consort_protocol::{Config, ErrorCode, Millis, ModelCall, Price, Problem, Usage, UserKind};
-use consort_store::{Amount, Ledger, NANOS_PER_USD, Owner, Store, Written, new_id};
+use consort_store::{Amount, Ledger, NANOS_PER_USD, Owner, Store, Tally, Written, new_id};
 
 use crate::catalog::price;
 use crate::metrics::{self, Metric};
@@ -47,6 +47,8 @@ struct State {
 struct Call {
     charge: Charge,
     started: Millis,
+    /// Which part of the deployment's ledger holds it.
+    part: usize,
     held: Option<Amount>,
     used: Option<Tokens>,
 }
@@ -128,15 +130,16 @@ impl Meter {
             Tokens { input, output, ..Tokens::default() }.amount(price, charge.counts_tokens)
         };
         let shortest = SHORTEST_REPLY.min(max_output);
+        let mut part = fastrand::usize(..self.shares().len());
         for _ in 0..5 {
             let (id, now, amount) = (new_id(), self.store.now(), cost(max_output));
             let held = (amount != Amount::default()).then_some(amount);
             self.state().open.insert(
                 id.clone(),
-                Call { charge: charge.clone(), started: now, held, used: None },
+                Call { charge: charge.clone(), started: now, part, held, used: None },
             );
             let hold = self.hold(&id);
-            let [user, all] = self.budgets(now);
+            let [user, all] = self.budgets(now, part);
             let reserve = async |budget: &Budget| {
                 self.store
                     .reserve(&budget.ledger, &hold, amount, budget.limit, now + HOLD_LIFETIME)
@@ -151,6 +154,8 @@ impl Meter {
                 self.store.settle(&budget.ledger, &hold, amount, None).await?;
             }
             self.state().open.remove(&id);
+            part = self.roomiest_part(now).await?;
+            let [user, all] = self.budgets(now, part);
             for budget in [&user, &all] {
                 let total = release(&self.store, &budget.ledger, |_, until| until < now).await?;
                 let over = |output| budget.exceeded_by(total, cost(output));
@@ -173,7 +178,8 @@ impl Meter {
         let price = price(model, &self.config.prices);
         let reply = Tokens { output, ..Tokens::default() }.amount(price, true);
         let mut most = u64::MAX;
-        for budget in self.budgets(self.store.now()) {
+        let now = self.store.now();
+        for budget in self.budgets(now, self.roomiest_part(now).await?) {
             let total = self.store.tally(&budget.ledger).await?.total;
             let nanos = budget.limit.nanos.saturating_sub(total.nanos + reply.nanos);
             let by_cost = if price.input > 0.0 {
@@ -198,7 +204,7 @@ impl Meter {
     /// A failure here is logged and not returned: the reply is paid for, and must not be lost to it.
     pub(crate) async fn settle(&self, ticket: Ticket, succeeded: bool) {
         let Some(call) = self.state().open.get(&ticket.id).cloned() else { return };
-        let Call { charge, started, held, used } = call;
+        let Call { charge, started, part, held, used } = call;
         let tokens = used.unwrap_or_default();
         let amount = tokens.amount(price(&charge.model, &self.config.prices), charge.counts_tokens);
         let record = ModelCall {
@@ -235,13 +241,13 @@ impl Meter {
             }
             None => Ok(()),
         };
-        let [user, all] = self.budgets(started);
+        let [user, all] = self.budgets(started, part);
         Metric::Call { tokens: amount.tokens, cost_usd: *cost_usd }.emit();
         let (user, all, recorded, ()) = tokio::join!(
             settle(&user),
             settle(&all),
             self.store.record_call(&self.spender.owner, &record),
-            self.report_share(&all, &hold, amount)
+            self.report_share(started, &hold, amount)
         );
         if let Err(error) = user.and(all).and(recorded) {
             tracing::error!(error = format!("{error:#}"), "a call's spend was not settled");
@@ -258,21 +264,42 @@ impl Meter {
     }
 
     /// Feeds the alarm on the deployment's cap. The call under `hold` may be settled by now, or not yet.
-    async fn report_share(&self, all: &Budget, hold: &str, used: Amount) {
+    async fn report_share(&self, at: Millis, hold: &str, used: Amount) {
         if metrics::enabled()
             && used.nanos > 0
-            && let Ok(tally) = self.store.tally(&all.ledger).await
+            && let Ok(tallies) = self.tallies(at).await
         {
-            let spent =
-                tally.spent().nanos + if tally.holds.contains_key(hold) { used.nanos } else { 0 };
-            Metric::DailyCost { percent: 100.0 * spent as f64 / all.limit.nanos.max(1) as f64 }
-                .emit();
+            let spent = |tally: &Tally| {
+                tally.spent().nanos + if tally.holds.contains_key(hold) { used.nanos } else { 0 }
+            };
+            let (spent, cap) =
+                (tallies.iter().map(spent).sum::<u64>(), self.shares().iter().sum::<u64>());
+            Metric::DailyCost { percent: 100.0 * spent as f64 / cap.max(1) as f64 }.emit();
         }
     }
 
-    fn budgets(&self, at: Millis) -> [Budget; 2] {
+    fn shares(&self) -> Vec<u64> {
+        Ledger::parts(nanos(self.config.limits.daily_cost_usd))
+    }
+
+    async fn tallies(&self, at: Millis) -> Result<Vec<Tally>> {
+        let tally = |part| async move { self.store.tally(&Ledger::deployment(at, part)).await };
+        futures::future::try_join_all((0..self.shares().len()).map(tally)).await
+    }
+
+    async fn roomiest_part(&self, at: Millis) -> Result<usize> {
+        let shares = self.shares();
+        if shares.len() == 1 {
+            return Ok(0);
+        }
+        let tallies = self.tallies(at).await?;
+        Ok((0..shares.len())
+            .max_by_key(|part| shares[*part].saturating_sub(tallies[*part].total.nanos))
+            .unwrap_or(0))
+    }
+
+    fn budgets(&self, at: Millis, part: usize) -> [Budget; 2] {
         let limits = &self.config.limits;
-        let nanos = |usd: f64| (usd * NANOS_PER_USD) as u64;
         let (tokens, tokens_name) = daily_tokens(limits, self.spender.kind);
         [
             Budget {
@@ -281,8 +308,8 @@ impl Meter {
                 names: (tokens_name, "userDailyCostUsd"),
             },
             Budget {
-                ledger: Ledger::deployment(at),
-                limit: Amount { tokens: u64::MAX, nanos: nanos(limits.daily_cost_usd) },
+                ledger: Ledger::deployment(at, part),
+                limit: Amount { tokens: u64::MAX, nanos: self.shares()[part] },
                 names: ("", "dailyCostUsd"),
             },
         ]
@@ -305,6 +332,10 @@ impl Budget {
     }
 }
 
+fn nanos(usd: f64) -> u64 {
+    (usd * NANOS_PER_USD) as u64
+}
+
 fn budget_exceeded(limit: &str, now: Millis) -> Problem {
     Problem::new(
         ErrorCode::BudgetExceeded,
@@ -323,7 +354,10 @@ pub async fn release_holds(
 ) -> Result<()> {
     let now = store.now();
     for at in [now].into_iter().chain((now / DAY != started / DAY).then_some(started)) {
-        for ledger in [Ledger::user(owner, at), Ledger::deployment(at)] {
+        for ledger in (0..Ledger::PARTS)
+            .map(|part| Ledger::deployment(at, part))
+            .chain([Ledger::user(owner, at)])
+        {
             release(store, &ledger, |hold, _| hold.starts_with(trace_id)).await?;
         }
     }

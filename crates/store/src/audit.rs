@@ -8,6 +8,7 @@ use consort_domain::time::{self, DAY};
 use consort_protocol::{AuditAction, AuditEntry, Millis, Problem};
 use futures::{StreamExt, TryStreamExt, stream};
 
+use crate::owner::ADMIN;
 use crate::table::Query;
 use crate::{Caller, Key, Owner, Page, Paging, Store, Write, new_id};
 
@@ -88,8 +89,15 @@ impl Store {
             self.table
                 .query::<AuditEntry>(query.newest_first().page_size(paging.limit.max(100) + 2))
         };
-        let mut entries =
-            stream::iter((today.saturating_sub(KEPT_DAYS)..=from).rev()).flat_map(day);
+        // The admin token's account was made with the log, so no earlier day has entries.
+        let began = self
+            .find_account(&Owner(ADMIN.to_owned()))
+            .await?
+            .map_or(0, |admin| admin.created_at / DAY);
+        let mut entries = stream::iter(
+            (today.saturating_sub(KEPT_DAYS).max(began.saturating_sub(1))..=from).rev(),
+        )
+        .flat_map(day);
         let (mut items, mut looked_at, mut next_cursor) = (Vec::new(), 0, None);
         while let Some(entry) = entries.try_next().await? {
             looked_at += 1;

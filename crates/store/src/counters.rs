@@ -4,6 +4,7 @@ use std::net::Ipv6Addr;
 
 use anyhow::Result;
 use aws_sdk_dynamodb::types::AttributeValue;
+use consort_domain::text::fingerprint;
 use consort_domain::time::{self, HOUR, MINUTE, SECOND};
 use consort_protocol::{ErrorCode, Millis, Problem};
 
@@ -15,14 +16,23 @@ pub enum Pool {
     Ingests,
 }
 
+/// An item is written twice for each holder, and grows with them, so a larger pool is spread out.
+const PLACES_IN_ONE_ITEM: u32 = 256;
+const PARTS: u32 = 16;
+
 impl Pool {
-    fn update(self, expression: &str, holder: &str) -> Write {
+    fn update(self, expression: &str, holder: &str, spread: bool) -> Write {
         let name = match self {
             Self::Runs => "RUNS",
             Self::Ingests => "INGESTS",
         };
-        Write::update(Key::new("PLACES", name), expression)
-            .value(":set", AttributeValue::Ss(vec![holder.to_owned()]))
+        let part = fingerprint(holder) % u64::from(PARTS);
+        Write::update(
+            Key::new(if spread { format!("PLACES#{part}") } else { "PLACES".to_owned() }, name),
+            expression,
+        )
+        .value(":set", AttributeValue::Ss(vec![holder.to_owned()]))
+        .text(":holder", holder)
     }
 }
 
@@ -68,14 +78,22 @@ impl Store {
     ///
     /// This stays out of transactions, where an item that every run touches would make them conflict.
     pub async fn take_place(&self, pool: Pool, holder: &str, places: u32) -> Result<bool> {
-        let write = (pool.update("ADD #holders :set", holder))
+        let spread = places > PLACES_IN_ONE_ITEM;
+        let write = (pool.update("ADD #holders :set", holder, spread))
             .when("attribute_not_exists(#holders) OR size(#holders) < :places OR contains(#holders, :holder)")
-            .number(":places", places)
-            .text(":holder", holder);
+            .number(":places", if spread { places / PARTS } else { places });
         Ok(self.commit(vec![write]).await? == Written::Yes)
     }
 
-    pub async fn leave_place(&self, pool: Pool, holder: &str) -> Result<()> {
-        self.table.apply(pool.update("DELETE #holders :set", holder)).await
+    pub async fn leave_place(&self, pool: Pool, holder: &str, places: u32) -> Result<()> {
+        let leave = |spread| {
+            pool.update("DELETE #holders :set", holder, spread).when("contains(#holders, :holder)")
+        };
+        let spread = places > PLACES_IN_ONE_ITEM;
+        match self.commit(vec![leave(spread)]).await? {
+            Written::Yes => Ok(()),
+            // The pool may have had another size when the place was taken.
+            Written::Refused => self.table.apply(leave(!spread)).await,
+        }
     }
 }

@@ -15,6 +15,7 @@ use crate::{Key, Owner, Page, Paging, Store, Write, Written};
 
 pub const NANOS_PER_USD: f64 = 1e9;
 const KEPT: Millis = 90 * DAY;
+const SHARE_NANOS: u64 = 500 * NANOS_PER_USD as u64;
 const HOLD: &str = "hold:";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -70,12 +71,23 @@ impl Tally {
 }
 
 impl Ledger {
+    pub const PARTS: usize = 16;
+
     pub fn user(owner: &Owner, at: Millis) -> Self {
         Self(Key::new(owner.partition(), format!("SPEND#{}", time::day(at))))
     }
 
-    pub fn deployment(at: Millis) -> Self {
-        Self(Key::new(format!("SPEND#{}", time::day(at)), "SPEND"))
+    /// One part of the deployment's day. See [`Self::parts`].
+    pub fn deployment(at: Millis, part: usize) -> Self {
+        let part = if part == 0 { String::new() } else { format!("#{part}") };
+        Self(Key::new(format!("SPEND#{}{part}", time::day(at)), "SPEND"))
+    }
+
+    /// The share of a daily cap that each part in use may spend. Every call writes one part twice,
+    /// so a cap that allows many calls is spread over many. Raising a cap shrinks no share.
+    pub fn parts(cap_nanos: u64) -> Vec<u64> {
+        let each = SHARE_NANOS.max(cap_nanos.div_ceil(Self::PARTS as u64));
+        (0..cap_nanos.div_ceil(each).max(1)).map(|part| each.min(cap_nanos - part * each)).collect()
     }
 }
 
@@ -92,27 +104,33 @@ impl Store {
     pub async fn spend_by_day(&self, owner: Option<&Owner>, days: u64) -> Result<Vec<DaySpent>> {
         let times: Vec<Millis> =
             (0..days).rev().map(|ago| self.now().saturating_sub(ago * DAY)).collect();
-        let items: Vec<Attributes> = match (owner, times.first()) {
-            (Some(owner), Some(first)) => {
-                let Key { pk, sk } = Ledger::user(owner, *first).0;
-                self.table.query(Query::between(pk, sk, "SPEND#~".to_owned())).try_collect().await?
-            }
-            _ => {
+        let keys = |at: &Millis| match owner {
+            Some(owner) => vec![Ledger::user(owner, *at).0],
+            None => (0..Ledger::PARTS).map(|part| Ledger::deployment(*at, part).0).collect(),
+        };
+        let wanted: Vec<Key> = times.iter().flat_map(keys).collect();
+        let items: Vec<Attributes> = match wanted.first().filter(|_| owner.is_some()) {
+            Some(first) => {
                 self.table
-                    .get_all(&Vec::from_iter(times.iter().map(|at| Ledger::deployment(*at).0)))
+                    .query(Query::between(&first.pk, first.sk.clone(), "SPEND#~".to_owned()))
+                    .try_collect()
                     .await?
             }
+            None => self.table.get_all(&wanted).await?,
         };
-        let on = |at: Millis| {
-            let Key { pk, sk } =
-                owner.map_or(Ledger::deployment(at), |owner| Ledger::user(owner, at)).0;
-            let item = items.iter().find(|item| item["pk"] == pk && item["sk"] == sk);
-            DaySpent {
-                day: time::day(at),
-                spent: item.map(Tally::read).unwrap_or_default().describe(),
-            }
+        let key = |item: &Attributes| {
+            Some(Key::new(item.get("pk")?.as_str()?, item.get("sk")?.as_str()?))
         };
-        Ok(times.into_iter().map(on).collect())
+        let found: HashMap<Key, Spent> = items
+            .iter()
+            .filter_map(|item| Some((key(item)?, Tally::read(item).describe())))
+            .collect();
+        let on = |at: &Millis| {
+            let mut spent = Spent::default();
+            keys(at).iter().filter_map(|key| found.get(key)).for_each(|part| spent += *part);
+            DaySpent { day: time::day(*at), spent }
+        };
+        Ok(times.iter().map(on).collect())
     }
 
     /// What a page of the users spent over the last `days`. The team's library is on the first.

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use aws_sdk_dynamodb::Client;
+use aws_sdk_dynamodb::config::StalledStreamProtectionConfig;
 use aws_sdk_dynamodb::config::retry::RetryConfig;
 use aws_sdk_dynamodb::config::timeout::TimeoutConfig;
 use aws_sdk_dynamodb::error::ProvideErrorMetadata;
@@ -96,7 +97,11 @@ impl Table {
             .with_initial_backoff(Duration::from_millis(25));
         let timeouts =
             TimeoutConfig::builder().operation_attempt_timeout(Duration::from_secs(10)).build();
-        let config = config.retry_config(retries).timeout_config(timeouts);
+        // That timeout covers a stalled body, and the SDK's own guard takes a busy process for one.
+        let config = config
+            .retry_config(retries)
+            .timeout_config(timeouts)
+            .stalled_stream_protection(StalledStreamProtectionConfig::disabled());
         Self { client: Client::from_conf(config.build()), name }
     }
 

@@ -5,7 +5,7 @@
 
 use anyhow::Result;
 use consort_domain::time::{DAY, HOUR, SECOND};
-use consort_protocol::{ApiKey, Millis, Problem, Session, UserKind, UserRole};
+use consort_protocol::{ApiKey, ErrorCode, Millis, Problem, Session, UserKind, UserRole};
 use futures::TryStreamExt;
 use serde::{Deserialize, Serialize};
 
@@ -161,6 +161,12 @@ impl Store {
             self.trusted.insert(digest.clone(), now);
         }
         Ok(good)
+    }
+
+    pub async fn check_signed_in(&self, caller: &Caller) -> Result<()> {
+        let revoked = Problem::new(ErrorCode::Unauthorized, "The token has been revoked.")
+            .fix("Sign in again.");
+        if self.is_still_signed_in(caller).await? { Ok(()) } else { Err(revoked.into()) }
     }
 
     /// A new session, and the writes that store it.

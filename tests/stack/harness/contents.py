@@ -7,6 +7,8 @@ import aiohttp
 from .deployment import Deployment, aws
 from .template import Json
 
+_JSON = {"Content-Type": "application/json"}
+
 
 async def _pages(
     service: str, operation: str, after: dict[str, str], **arguments: str
@@ -39,7 +41,7 @@ async def holding(
         owned = {"query": {"terms": {"owner": [word, f"_history.{word}"]}}}
         for body in (query, owned):
             async with http.post(
-                f"{opensearch}/_search", json=body, raise_for_status=True
+                f"{opensearch}/_search", json=body, headers=_JSON, raise_for_status=True
             ) as found:
                 hits = (await found.json())["hits"]["hits"]
             places |= {f"index {hit['_id']}": json.dumps(hit) for hit in hits}

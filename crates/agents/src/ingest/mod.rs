@@ -111,7 +111,7 @@ impl Consort {
 
     pub(crate) async fn leave_ingest_place(&self, key: &DocumentKey) -> Result<()> {
         match self.capacity.ingests {
-            Some(_) => self.store.leave_place(Pool::Ingests, &key.id).await,
+            Some(places) => self.store.leave_place(Pool::Ingests, &key.id, places).await,
             None => Ok(()),
         }
     }

@@ -2,13 +2,14 @@
 //!
 //! dynoxide's own server is not used, because it takes no credentials and allows every web origin.
 
+use std::fs::File;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use aws_sdk_dynamodb::config::{BehaviorVersion, Builder, Credentials, Region};
-use aws_smithy_runtime_api::client::http::{
-    HttpConnector, HttpConnectorFuture, SharedHttpConnector, http_client_fn,
-};
+use aws_sdk_dynamodb::config::auth::{Params, ResolveAuthScheme};
+use aws_sdk_dynamodb::config::{BehaviorVersion, Builder, ConfigBag, Region, RuntimeComponents};
+use aws_smithy_runtime_api::client::auth::{AuthSchemeId, AuthSchemeOptionsFuture};
+use aws_smithy_runtime_api::client::http::{HttpConnector, SharedHttpConnector, http_client_fn};
 use aws_smithy_runtime_api::client::orchestrator::{HttpRequest, HttpResponse};
 use aws_smithy_runtime_api::client::result::ConnectorError;
 use consort_store::Table;
@@ -16,6 +17,8 @@ use dynoxide::DynoxideError;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::json;
+
+use super::durable::Durable;
 
 const TABLE: &str = "consort";
 
@@ -53,8 +56,20 @@ impl Database {
         Ok(Self(database))
     }
 
-    pub fn table(&self) -> Table {
-        table_over(self.clone())
+    pub fn into_table(self) -> Result<Table> {
+        Ok(table_over(Durable::start(self)?))
+    }
+
+    /// Stops SQLite from syncing each commit, and gives the log that must be synced in its place.
+    pub(super) fn leave_syncing_to_caller(&self) -> Result<File> {
+        let path = self.0.db_path()?.context("the table is not in a file")?;
+        // This is dynoxide's one way to set `synchronous = NORMAL`, which still syncs checkpoints.
+        self.0.disable_bulk_loading()?;
+        let log = File::options().write(true).open(format!("{path}-wal"))?;
+        // A log that has just been made is found after a power cut only if its folder was synced.
+        #[cfg(unix)]
+        File::open(Path::new(&path).parent().context("the table is in no folder")?)?.sync_all()?;
+        Ok(log)
     }
 
     pub(super) async fn expire(&self) -> Result<()> {
@@ -95,6 +110,20 @@ impl Database {
     }
 }
 
+#[derive(Debug)]
+struct Unsigned;
+
+impl ResolveAuthScheme for Unsigned {
+    fn resolve_auth_scheme<'a>(
+        &'a self,
+        _: &'a Params,
+        _: &'a ConfigBag,
+        _: &'a RuntimeComponents,
+    ) -> AuthSchemeOptionsFuture<'a> {
+        AuthSchemeOptionsFuture::ready(Ok(vec![AuthSchemeId::new("noAuth").into()]))
+    }
+}
+
 /// A table whose requests go to `connector`. Nothing is read from the environment, and nothing
 /// reaches a network.
 pub fn table_over(connector: impl HttpConnector + 'static) -> Table {
@@ -102,7 +131,8 @@ pub fn table_over(connector: impl HttpConnector + 'static) -> Table {
     let config = (Builder::new().behavior_version(BehaviorVersion::latest()))
         .region(Region::new("local"))
         .endpoint_url("http://in-process.invalid")
-        .credentials_provider(Credentials::new("local", "local", None, None, "local"))
+        // Signing a request would take longer than answering it.
+        .auth_scheme_resolver(Unsigned)
         .http_client(http_client_fn(move |_, _| connector.clone()));
     Table::new(config, TABLE.to_owned())
 }
@@ -119,26 +149,4 @@ pub fn operation(request: &HttpRequest) -> &str {
 pub fn response((status, body): (u16, Vec<u8>)) -> Result<HttpResponse, ConnectorError> {
     let status = status.try_into().map_err(|error| ConnectorError::other(Box::new(error), None))?;
     Ok(HttpResponse::new(status, body.into()))
-}
-
-impl HttpConnector for Database {
-    fn call(&self, request: HttpRequest) -> HttpConnectorFuture {
-        let database = self.clone();
-        HttpConnectorFuture::new(async move {
-            let answer = move || {
-                database.answer(operation(&request), request.body().bytes().unwrap_or_default())
-            };
-            response(
-                tokio::task::spawn_blocking(answer)
-                    .await
-                    .map_err(|error| ConnectorError::other(error.into(), None))?,
-            )
-        })
-    }
-}
-
-impl std::fmt::Debug for Database {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str("Database")
-    }
 }

@@ -2,6 +2,7 @@
 
 mod data_dir;
 pub mod database;
+mod durable;
 mod embedder;
 pub mod folder;
 mod front;
@@ -111,7 +112,7 @@ pub async fn serve(options: ServeOptions) -> Result<()> {
 
     let database = Database::open(&data.path.join("table.sqlite"))?;
     let folder = Arc::new(Folder::new(data.path.join("files"), &data.secret("signing-key")?));
-    let store = Store::new(database.table(), folder.clone(), system_clock());
+    let store = Store::new(database.clone().into_table()?, folder.clone(), system_clock());
     let target = consort_migrations::Target { store: &store, index: None, vectors: None };
     consort_migrations::apply(&target, consort_migrations::ALL).await?;
 

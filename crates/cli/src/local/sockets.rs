@@ -104,7 +104,6 @@ impl Session<'_> {
                 _ = recheck.tick() => self.stay_signed_in().await?,
                 frame = self.socket.recv() => match frame.transpose()? {
                     Some(frame @ (Message::Text(_) | Message::Binary(_))) => {
-                        self.stay_signed_in().await?;
                         let (trace_id, frame) = (new_id(), frame.into_data());
                         let replies = api.answer_frame(&self.caller, &chat, &frame, &trace_id).instrument(logs::span(&trace_id)).await;
                         self.send_all(replies).await?;
