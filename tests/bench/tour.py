@@ -78,6 +78,7 @@ class Tour:
         self._service()
         await accounts_tour.go_round(self.watch, self._http, self._admin, self._user)
         self._documents()
+        self._faces()
         self._memories()
         conversation = self._call(self._user, "POST /api/conversations", {})["conversation"]
         id = conversation["id"]
@@ -120,6 +121,15 @@ class Tour:
         for part in ("", "/text", "/file"):
             call(user, "GET /api/documents/{id}" + part, id=id)
         call(user, "DELETE /api/documents/{id}", id=id)
+
+    def _faces(self) -> None:
+        call, user, question = self._call, self._user, Question("direct")
+        call(user, "GET /v1/models")
+        call(user, "GET /v1/models/{id}", id="consort")
+        asked = [{"role": "user", "content": question.fields["text"]}]
+        messages = self._messages(self._size.messages)["messages"] + asked
+        reply = call(user, "POST /v1/chat/completions", {"model": "consort", "messages": messages})
+        assert reply["choices"][0]["message"]["content"] == question.answer
 
     def _memories(self) -> None:
         call, user, words = self._call, self._user, self._language.words

@@ -1,6 +1,8 @@
 //! What only the local host does, or can be set up to do.
 
 mod accounts;
+mod boundaries;
 mod first_run;
 mod formats;
+mod hanging_up;
 mod settings;

@@ -139,6 +139,13 @@ async fn health_calls_the_model_only_when_asked_to_go_deep() {
     let degraded = world.admin.get("/api/health?deep=1").await;
     assert_eq!(degraded.status, 503);
     assert_has(&degraded.text(), "access to this model in this region");
+
+    // A fallback that answers at its second try must not hide that.
+    world.configure(json!({"fallbackModels": ["openai"]})).await;
+    world
+        .doubles
+        .script(Who::Health, [refuse(403, "No access."), refuse(500, "Busy."), say("Yes.")]);
+    assert_eq!(world.admin.get("/api/health?deep=1").await.status, 503);
 }
 
 #[tokio::test]

@@ -162,4 +162,17 @@ async fn upload_takes_a_folder_and_sync_replaces_only_what_changed() {
     passages.sort();
     assert_eq!(passages, ["The boiler is in the loft.", "The gate code is 2222."]);
     assert_eq!(found[0]["title"], "یادداشت.md");
+
+    // One file takes the bytes that another gives up.
+    write("deep/یادداشت.md", "The gate code is 2222.");
+    write("یادداشت.md", "The gate code is 3333.");
+    assert_eq!(sync().await.0, "replaced replaced unchanged");
+    assert_eq!(user.search("gate boiler", "keyword").await.as_array().unwrap().len(), 2);
+    write("deep/notes/large.html", "Another.");
+    let folders =
+        [folder.clone(), folder.join("deep/notes")].map(|path| path.display().to_string());
+    assert_has(
+        &user.run(&["upload", &folders[0], &folders[1]]).await.failed(),
+        "would both be filed as notes/large.html",
+    );
 }

@@ -97,6 +97,18 @@ async fn a_stream_comes_as_it_is_written_and_marks_where_a_retry_began_again() {
 }
 
 #[tokio::test]
+async fn what_the_code_agent_says_before_a_command_is_not_streamed() {
+    let world = World::start().await;
+    world.doubles.script(
+        Who::Code,
+        [say("Let me think.").call("think", json!({"thought": "Hm."})), say("Done.")],
+    );
+    let mut request = asking(json!("Go"));
+    request["model"] = json!("consort-agent");
+    assert_eq!(stream(&world.user().await, request).await.collect::<String>().await, "Done.");
+}
+
+#[tokio::test]
 async fn max_tokens_cuts_the_answer_and_what_cannot_be_honoured_is_refused_in_openais_shape() {
     let world = World::start().await;
     let user = world.user().await;

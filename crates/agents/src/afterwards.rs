@@ -7,7 +7,7 @@ use consort_domain::context::{kept_when_folding, should_fold};
 use consort_domain::text::{clip, one_line};
 use consort_models::{Meter, Offline, Provider, Request, Turn};
 use consort_protocol::{MessageStatus, ModelRole, Speaker};
-use consort_store::{ChatKey, ConversationRow, RunKey, Summary, TitleState, depth};
+use consort_store::{ChatKey, ConversationRow, RunKey, Standing, Summary, TitleState, depth};
 
 use crate::Consort;
 use crate::prompts::{self, tagged};
@@ -31,6 +31,13 @@ impl Consort {
         else {
             return Ok(());
         };
+        if store
+            .find_account(&chat.owner)
+            .await?
+            .is_some_and(|account| account.standing == Standing::Deleted)
+        {
+            return Ok(());
+        }
         let meter = self.meter_for_run(key, &run, "background", None, config);
         let question = store.live_message_row(chat, &conversation, &run.ask.question_id).await?;
         let text = store.body(&question).await?.content;

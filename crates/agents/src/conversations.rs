@@ -124,9 +124,7 @@ impl Consort {
     ) -> Result<()> {
         let (store, read) = (&self.store, self.idle_conversation(chat).await?);
         let thread = new_id();
-        let title = messages.first().map(|first| {
-            consort_domain::text::clip(&consort_domain::text::one_line(&first.content), 60)
-        });
+        let title = messages.first().map(|first| first.content.clone());
         let leaf = self.write_thread(chat, &thread, messages).await?;
         for _ in 0..TRIES {
             let conversation = self.idle_conversation(chat).await?;

@@ -2,6 +2,7 @@
 //! that is not learned from, and that is deleted soon after its answer.
 
 use anyhow::Result;
+use consort_domain::context::WINDOW;
 use consort_domain::limits::{self, check_length};
 use consort_domain::time::MINUTE;
 use consort_protocol::{Chat, ImportedMessage, Problem};
@@ -25,7 +26,9 @@ impl Consort {
         asked: Passing,
         trace_id: &str,
     ) -> Result<RunKey> {
-        let Passing { instructions, history, mut question, images } = asked;
+        let Passing { instructions, mut history, mut question, images } = asked;
+        // No model would be shown the rest.
+        history.drain(..history.len().saturating_sub(WINDOW));
         check_length("system prompt", &instructions, limits::MESSAGE_CHARACTERS)?;
         check_length("message", &question.text, limits::MESSAGE_CHARACTERS)?;
         let row = ConversationRow::new(None, self.store.now());

@@ -4,12 +4,10 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use anyhow::{Result, bail};
 use consort_domain::frame;
-use consort_domain::run::{
-    Answer, Claim, Dispatch, Effects, Output, Run, Superseded, without_gaps,
-};
+use consort_domain::run::{Claim, Dispatch, Effects, Output, Run, Superseded};
 use consort_models::metrics::Metric;
-use consort_protocol::{Agent, Event, MessageStatus, ServerEvent, Speaker};
-use consort_store::{Body, ChoreKey, ChoreKind, MessageRow, Pool, RunKey, Write, Written};
+use consort_protocol::{Agent, Event, MessageStatus, ServerEvent};
+use consort_store::{ChoreKey, RunKey, Write, Written};
 use futures::TryStreamExt;
 use tokio::sync::{Mutex, mpsc};
 use tokio::task::JoinHandle;
@@ -19,7 +17,6 @@ use crate::{Consort, Job, Route};
 
 /// Each lost race means that another writer got on, so this is reached only by a defect.
 const RACES: usize = 200;
-const EVENTS_AT_ONCE: usize = 50;
 
 pub(crate) struct RunLog<'a> {
     app: &'a Consort,
@@ -189,7 +186,7 @@ impl<'a> RunLog<'a> {
         let Change { mut effects, output, mut writes, draft } = change;
         let store = &self.app.store;
         if let Some(draft) = draft.filter(|_| run.ending.is_some() && run.status.is_none()) {
-            writes.extend(self.conclude(&mut run, draft, &mut effects).await?);
+            writes.extend(self.app.conclude(&self.key, &mut run, draft, &mut effects).await?);
         }
         if let Some((job, output)) = &output {
             writes.push(store.put_output(&self.key, *job, output).await?);
@@ -278,58 +275,6 @@ impl<'a> RunLog<'a> {
             }
         }
         bail!("the run kept changing")
-    }
-
-    /// The writes that store the answer and free the conversation, in the step that logs the end.
-    async fn conclude(
-        &self,
-        run: &mut Run,
-        mut draft: Draft,
-        effects: &mut Effects,
-    ) -> Result<Vec<Write>> {
-        let (store, chat, ask) = (&self.app.store, &self.key.chat, run.ask.clone());
-        let mut continued_report = None;
-        if ask.continues {
-            // A continuation that got nowhere must not cost what was already written.
-            let earlier =
-                store.body(&store.message_row(chat, &ask.thread, &ask.answer_id).await?).await?;
-            if !draft.text.starts_with(without_gaps(&earlier.content)) {
-                draft.text = without_gaps(&earlier.content).to_owned();
-                // Where this would overfill the transaction, `final` is marked truncated anyway.
-                let again: Vec<Event> =
-                    [Event::Reset].into_iter().chain(frame::tokens(&draft.text)).collect();
-                if again.len() <= EVENTS_AT_ONCE {
-                    effects.events.extend(again);
-                }
-            }
-            continued_report = earlier.report_url.map(|_| format!("/api/reports/{}", run.id));
-            draft.outputs.push(Output { sources: earlier.sources, ..Output::default() });
-        }
-        let Answer { content, sources, status, error, report_url } =
-            run.conclude(&draft.text, &draft.outputs, effects).ok_or(Superseded)?;
-        let now = store.now();
-        let mut row = MessageRow::new(
-            ask.answer_id.clone(),
-            Some(ask.question_id),
-            Speaker::Assistant,
-            ask.revision,
-            now,
-        );
-        (row.status, row.run_id) = (status, Some(run.id.clone()));
-        let body = Body {
-            content,
-            sources,
-            error: error.filter(|_| status == MessageStatus::Failed),
-            report_url: report_url.or(continued_report),
-        };
-        // The place is free before anyone hears of the end, so the next question finds it.
-        let (answer, ()) = tokio::try_join!(
-            store.put_message(chat, &ask.thread, row, &body),
-            store.leave_place(Pool::Runs, &run.id, self.app.capacity.runs)
-        )?;
-        let chore = ChoreKey::after(&self.key)
-            .put(ChoreKind::Afterwards { run: self.key.clone() }, &run.trace_id)?;
-        Ok(vec![answer, chat.end_run(run, now), chore])
     }
 }
 

@@ -94,8 +94,10 @@ async fn models(api: &Api, meter: &Meter) -> Result<String> {
             offline: Offline::Say("Yes.".to_owned()),
         };
         // A fallback that answers would hide that the first model does not.
-        let mut failure = None;
+        let (mut failure, mut fell_back) = (None, false);
         let mut heed = |progress: Progress| match progress {
+            _ if fell_back => {}
+            Progress::Again { fallback: Some(_) } => fell_back = true,
             Progress::Failed(problem) => failure = Some(problem.clone()),
             Progress::Again { fallback: None } => failure = None,
             _ => {}

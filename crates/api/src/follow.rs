@@ -12,9 +12,8 @@ use consort_protocol::{Event, Problem, ServerEvent};
 use consort_store::{Caller, RunKey};
 use futures::stream::{self, BoxStream};
 use futures::{Stream, StreamExt, TryStreamExt};
-use tracing::Instrument;
 
-use crate::Api;
+use crate::{Api, unstoppable};
 
 /// CloudFront gives up on an origin that is silent for a minute.
 pub(crate) const HEARTBEAT: Duration = Duration::from_secs(10);
@@ -51,7 +50,7 @@ impl Api {
             let run = api.app.ask_in_passing(&asker, asked, &trace_id).await?;
             anyhow::Ok(Abandoned { api, run, ended: false })
         };
-        let mut guard = tokio::spawn(admit.in_current_span()).await??;
+        let mut guard = unstoppable(admit).await?;
         let id = guard.run.id.clone();
         let events = self.follow(caller, guard.run.clone(), 0).and_then(move |event| {
             guard.end_at(&event.event);

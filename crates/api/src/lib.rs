@@ -102,6 +102,14 @@ impl Api {
     }
 }
 
+/// Runs work that must not stop half way, such as an admission or a call that is paid for. A client
+/// that hangs up drops its handler.
+async fn unstoppable<T: Send + 'static>(
+    work: impl Future<Output = Result<T>> + Send + 'static,
+) -> Result<T> {
+    tokio::spawn(tracing::Instrument::in_current_span(work)).await?
+}
+
 fn unauthorized(message: &str) -> Problem {
     Problem::new(ErrorCode::Unauthorized, message)
         .fix("Sign in again, or send an API key as Authorization: Bearer.")

@@ -10,15 +10,16 @@ use axum::response::{IntoResponse, Response};
 use consort_agents::Passing;
 use consort_domain::limits::check_query;
 use consort_domain::memory::{Changes, Origin, matching};
-use consort_protocol::{Chat, Event, MemorySource, Mode, SearchMode};
+use consort_protocol::{Chat, Event, Mode, Problem, SearchMode};
 use consort_store::{Caller, new_id};
 use futures::TryStreamExt;
 use rmcp::handler::server::wrapper::Parameters;
 use rmcp::model::{CallToolResult, ContentBlock};
 use rmcp::schemars::{self, JsonSchema};
+use rmcp::service::RequestContext;
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
-use rmcp::{ServerHandler, tool, tool_handler, tool_router};
+use rmcp::{RoleServer, ServerHandler, tool, tool_handler, tool_router};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -114,15 +115,17 @@ impl Tools {
     #[tool(annotations(destructive_hint = false, idempotent_hint = true))]
     async fn remember(&self, Parameters(fact): Parameters<Fact>) -> CallToolResult {
         let origin = Origin { conversation_id: None, at: self.api.app.store.now() };
-        let add = |changes: &mut Changes| {
-            changes.add(&new_id(), &fact.text, MemorySource::Manual, 1.0, &origin)
-        };
+        let add = |changes: &mut Changes| changes.add_manual(&new_id(), &fact.text, &origin);
         result(async { Ok(json!({"memory": self.api.app.change_memories(&self.caller, &self.trace_id, add).await?})) }).await
     }
 
     /// Has Consort's agents answer a question from the user's documents, the web or code. [n] in the answer cites the source numbered n.
     #[tool(annotations(destructive_hint = false))]
-    async fn ask(&self, Parameters(asked): Parameters<Question>) -> CallToolResult {
+    async fn ask(
+        &self,
+        Parameters(asked): Parameters<Question>,
+        context: RequestContext<RoleServer>,
+    ) -> CallToolResult {
         let question = Chat {
             text: asked.question,
             mode: if asked.deep { Mode::Deep } else { Mode::Auto },
@@ -136,8 +139,10 @@ impl Tools {
                 .ask_in_passing(self.caller.clone(), asked, self.trace_id.clone())
                 .await?;
             loop {
+                let next = context.ct.run_until_cancelled(events.try_next()).await;
+                let next = next.ok_or_else(|| Problem::run_failed("The client has gone."))??;
                 if let Event::Final { content, status, sources, .. } =
-                    events.try_next().await?.context("the run has no end")?.event
+                    next.context("the run has no end")?.event
                 {
                     return Ok(json!({"answer": content, "status": status, "sources": sources}));
                 }

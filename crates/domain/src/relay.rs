@@ -1,10 +1,10 @@
 //! Passes a run's text on to a reader who cannot take any of it back.
 
-use consort_protocol::Event;
+use consort_protocol::{Agent, Event};
 
 use crate::text::{head, tokens};
 
-/// The orchestrator's text is held up to this length, since it may only be the way into a plan.
+/// The text of an agent that has tools is held up to this length, since it may only lead up to a call.
 const PREAMBLE_BYTES: usize = 240;
 const AGAIN: &str = "\n\n---\n\n";
 
@@ -15,6 +15,7 @@ pub struct Relay {
     /// What has gone out was voided, and the reader has not yet been shown the break.
     broken: bool,
     holding: bool,
+    has_tools: bool,
     most_tokens: u64,
     tokens: u64,
 }
@@ -22,7 +23,15 @@ pub struct Relay {
 impl Relay {
     pub fn new(most_tokens: Option<u32>) -> Self {
         let most_tokens = most_tokens.map_or(u64::MAX, u64::from);
-        Self { text: String::new(), sent: 0, broken: false, holding: true, most_tokens, tokens: 0 }
+        Self {
+            text: String::new(),
+            sent: 0,
+            broken: false,
+            holding: true,
+            has_tools: true,
+            most_tokens,
+            tokens: 0,
+        }
     }
 
     pub fn heed(&mut self, event: &Event) {
@@ -44,8 +53,13 @@ impl Relay {
             Event::Reset => {
                 self.broken |= self.sent > 0;
                 (self.text, self.sent, self.tokens) = (String::new(), 0, 0);
+                self.holding = self.has_tools;
             }
-            Event::Plan { .. } | Event::Final { .. } => self.release(),
+            Event::Plan { subtasks, .. } => {
+                self.has_tools = subtasks.iter().any(|task| task.agent == Agent::Code);
+                self.holding = self.has_tools;
+            }
+            Event::Final { .. } => self.release(),
             _ => {}
         }
     }

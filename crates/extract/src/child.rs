@@ -16,10 +16,15 @@ const WORK: Work = Work { name: "parse", memory: 1 << 30, output: 256 << 20 };
 
 #[derive(Serialize, Deserialize)]
 enum Request {
-    Text { filename: String },
-    Sheets { filename: String },
+    Text {
+        filename: String,
+    },
+    Sheets {
+        filename: String,
+    },
     Pages(Vec<u32>),
-    Article,
+    /// Web pages end to end, each of this length.
+    Articles(Vec<usize>),
 }
 
 /// Call this first in the `main` of a program that parses files.
@@ -36,8 +41,16 @@ fn answer(request: Request, bytes: &[u8]) -> Result<(Value, Vec<u8>), Problem> {
         Request::Text { filename } => {
             crate::extract(&filename, bytes).map(|(text, outline)| (json!(outline), text.into()))
         }
-        Request::Article => crate::html::article(&crate::text::decode(bytes)?)
-            .map(|(title, text)| (json!(title), text.into())),
+        Request::Articles(lengths) => {
+            let mut rest = bytes;
+            let article = |length| {
+                let page = rest.split_off(..length).unwrap_or_default();
+                let read = || crate::html::article(&crate::text::decode(page)?);
+                std::panic::catch_unwind(read)
+                    .unwrap_or_else(|_| Err(crate::corrupt("its reader failed")))
+            };
+            Ok((json!(lengths.into_iter().map(article).collect::<Vec<_>>()), Vec::new()))
+        }
         Request::Pages(pages) => {
             Ok(joined(pages.iter().map(u32::to_string).zip(crate::pdf::pictures(bytes, &pages)?)))
         }
@@ -104,7 +117,15 @@ pub async fn pictures(children: &Children, pages: &[u32], file: Bytes) -> Result
         .collect())
 }
 
-/// A web page's title, and the text of its article.
-pub async fn article(children: &Children, page: Bytes) -> Result<(String, Bytes)> {
-    ask(children, Request::Article, page).await
+/// The title and the article's text of each web page. Starting a child takes longer than reading a
+/// page, so they share one.
+pub async fn articles(
+    children: &Children,
+    pages: &[Bytes],
+) -> Result<Vec<Result<(String, String), Problem>>> {
+    if pages.is_empty() {
+        return Ok(Vec::new());
+    }
+    let request = Request::Articles(pages.iter().map(Bytes::len).collect());
+    Ok(ask(children, request, pages.concat().into()).await?.0)
 }

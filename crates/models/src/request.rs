@@ -99,10 +99,6 @@ impl Turn {
     pub fn user(text: impl Into<String>) -> Self {
         Self { speaker: Speaker::User, blocks: vec![Block::Text(text.into())] }
     }
-
-    pub fn assistant(text: impl Into<String>) -> Self {
-        Self { speaker: Speaker::Assistant, blocks: vec![Block::Text(text.into())] }
-    }
 }
 
 impl Block {

@@ -1,8 +1,9 @@
 //! The search service of a host that has one.
 
 use std::ops::Range;
+use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use async_trait::async_trait;
 use consort_domain::chunk::Passage;
 use consort_store::{DocumentKey, Owner};
@@ -32,6 +33,20 @@ pub struct Part<'a> {
     pub passages: &'a [Passage],
     /// Their space, and their vectors end to end.
     pub vectors: Option<(&'a str, &'a [f32])>,
+}
+
+/// OpenSearch Serverless shows new passages after about 10 s, or 60 s in its older kind.
+const VISIBILITY_POLLS: u32 = 150;
+
+/// Asks `shown` each second until it says that a search finds what has been added.
+pub async fn until_shown<F: Future<Output = Result<bool>>>(shown: impl Fn() -> F) -> Result<()> {
+    for _ in 0..VISIBILITY_POLLS {
+        if shown().await? {
+            return Ok(());
+        }
+        tokio::time::sleep(Duration::from_secs(1)).await;
+    }
+    bail!("the index never showed all that was added")
 }
 
 /// Every call may have to wait for the service to wake.

@@ -6,7 +6,7 @@ mod library;
 mod shelf;
 
 pub use history::{History, Match, Matches, Said};
-pub use index::{Hit, Index, Part, Scope};
+pub use index::{Hit, Index, Part, Scope, until_shown};
 pub use library::{Entry, Library, Query, QueryVector};
 
 use consort_domain::chunk::Passage;

@@ -3,12 +3,15 @@
 use anyhow::Result;
 use aws_sdk_dynamodb::types::AttributeValue;
 use consort_domain::run::Run;
+use consort_domain::text::{clip, one_line};
 use consort_protocol::{Millis, Problem};
 use futures::stream::BoxStream;
 use serde::{Deserialize, Serialize};
 
 use crate::table::Query;
 use crate::{Key, Owner, Page, Paging, Store, Write, Written, is_id, new_id};
+
+const PROVISIONAL_TITLE: usize = 60;
 
 /// A conversation of one owner.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -186,7 +189,8 @@ impl Revision {
         if void { rewritten.remove("summary") } else { rewritten }
     }
 
-    pub fn provisional_title(self, title: &str) -> Self {
+    pub fn provisional_title(self, question: &str) -> Self {
+        let title = &clip(&one_line(question), PROVISIONAL_TITLE);
         match self.read.title_state {
             TitleState::Unset if !title.is_empty() => {
                 self.text("title", title).text("titleState", "provisional")

@@ -85,10 +85,11 @@ def test_biome(tmp_path):
 @pytest.mark.parametrize(
     "command",
     [
-        "ruff check --no-cache --config pyproject.toml . ../bench",
-        "ruff format --no-cache --config pyproject.toml --diff . ../bench",
+        "ruff check --no-cache --config pyproject.toml . ../bench ../clients",
+        "ruff format --no-cache --config pyproject.toml --diff . ../bench ../clients",
         "mypy --cache-dir /dev/null",
-        "shellcheck --external-sources run check tools.sh ../bench/run ../../.ci/run",
+        "shellcheck --external-sources run check tools.sh ../bench/run ../clients/run",
+        "shellcheck ../../.ci/run ../../package",
     ],
 )
 def test_the_harness(command):

@@ -6,7 +6,7 @@ mod vectors;
 
 use anyhow::Result;
 use consort_models::{Meter, Readiness};
-use consort_protocol::{DocumentStatus, Problem};
+use consort_protocol::DocumentStatus;
 use consort_store::{DocumentKey, DocumentRow, Owner, Pool};
 use serde::{Deserialize, Serialize};
 use tracing::Instrument;
@@ -195,10 +195,6 @@ impl Consort {
             .await?;
         Ok(DONE)
     }
-}
-
-fn sentence(problem: &Problem) -> String {
-    format!("{problem} {}", problem.fix.as_deref().unwrap_or_default()).trim_end().to_owned()
 }
 
 fn keyword_only(why: &str) -> String {

@@ -11,7 +11,7 @@ use consort_store::{DocumentKey, DocumentRow};
 use futures::future::try_join_all;
 use futures::{StreamExt, TryStreamExt, stream};
 
-use super::{IngestStep, Next, sentence};
+use super::{IngestStep, Next};
 use crate::{Consort, prompts};
 
 const PAGES_AT_ONCE: usize = 8;
@@ -43,7 +43,7 @@ impl Consort {
         let (outline, text) = match read.map_err(anyhow::Error::downcast::<Problem>) {
             Ok(read) => read,
             Err(Ok(problem)) => {
-                return self.settle_document(key, |row| row.error = Some(sentence(&problem))).await;
+                return self.settle_document(key, |row| row.error = Some(problem.with_fix())).await;
             }
             Err(Err(error)) => return Err(error),
         };

@@ -1,18 +1,13 @@
 //! From passages to vectors and the search index, a part at a time.
 
-use std::time::Duration;
-
-use anyhow::{Result, bail};
+use anyhow::Result;
 use consort_models::Readiness;
 use consort_protocol::{DocumentStatus, Problem};
 use consort_search::{Index, Part, embedded_text};
 use consort_store::{DocumentKey, DocumentRow};
 
-use super::{DONE, IngestStep, Next, keyword_only, sentence};
+use super::{DONE, IngestStep, Next, keyword_only};
 use crate::Consort;
-
-/// OpenSearch Serverless shows new passages after about 10 s, or 60 s in its older kind.
-const VISIBILITY_POLLS: u32 = 150;
 
 impl Consort {
     pub(super) async fn embed_part(
@@ -42,7 +37,7 @@ impl Consort {
                 Ok(vectors) => self.store.put_vectors(key, &space, part, &vectors.concat()).await?,
                 Err(Ok(problem)) => {
                     return self
-                        .make_ready(key, None, Some(keyword_only(&sentence(&problem))))
+                        .make_ready(key, None, Some(keyword_only(&problem.with_fix())))
                         .await;
                 }
                 Err(Err(error)) => return Err(error),
@@ -118,14 +113,11 @@ impl Consort {
         if part + 1 < row.parts() {
             return Ok((IngestStep::Index, part + 1));
         }
-        for _ in 0..VISIBILITY_POLLS {
-            if index.visible(key, row.space.as_deref()).await? >= row.passages
-                || self.store.find_document(key).await?.is_none()
-            {
-                return self.settle_document(key, |row| row.indexed = true).await;
-            }
-            tokio::time::sleep(Duration::from_secs(1)).await;
-        }
-        bail!("the index never showed all of the document")
+        let shown = || async {
+            Ok(index.visible(key, row.space.as_deref()).await? >= row.passages
+                || self.store.find_document(key).await?.is_none())
+        };
+        consort_search::until_shown(shown).await?;
+        self.settle_document(key, |row| row.indexed = true).await
     }
 }

@@ -56,7 +56,15 @@ impl Worker<'_> {
                 });
             }
             let (reply, text) = self
-                .speak(&request, Speech { shown: &evidence.shown, aloud: self.answers(), lead: "" })
+                .speak(
+                    &request,
+                    Speech {
+                        shown: &evidence.shown,
+                        aloud: self.answers(),
+                        calls_tools: !out_of_steps,
+                        lead: "",
+                    },
+                )
                 .await?;
             if out_of_steps || reply.tool_calls().next().is_none() {
                 let output =
@@ -83,11 +91,7 @@ impl Worker<'_> {
                     tool: ToolUse { name: call.name, arguments },
                 }
             });
-            let events = (self.answers() && !text.is_empty())
-                .then_some(Event::Reset)
-                .into_iter()
-                .chain(announced)
-                .collect();
+            let events = announced.collect();
             steps.extend([turn, Turn { speaker: Speaker::User, blocks: Vec::new() }]);
             self.save(&steps, events, None).await?;
         }

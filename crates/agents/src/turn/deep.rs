@@ -55,8 +55,9 @@ impl Worker<'_> {
             tools: Vec::new(),
             offline: Offline::Say("DONE".to_owned()),
         };
-        let (reply, _) =
-            self.speak(&request, Speech { shown: &[], aloud: false, lead: "" }).await?;
+        let (reply, _) = self
+            .speak(&request, Speech { shown: &[], aloud: false, calls_tools: false, lead: "" })
+            .await?;
         Ok(Outcome::Queries(queries(&reply.text())))
     }
 

@@ -5,7 +5,7 @@ use consort_domain::memory::{Changes, Fact, Origin, RECALLED, recall};
 use consort_domain::run::Output;
 use consort_domain::text::escape_markdown;
 use consort_domain::time;
-use consort_protocol::{Activity, Event, MemorySource, Recalled};
+use consort_protocol::{Activity, Event, Recalled};
 use consort_store::new_id;
 
 use super::{Outcome, Worker};
@@ -66,9 +66,7 @@ impl Worker<'_> {
     pub(super) async fn remember(&self, fact: &str) -> Result<Outcome> {
         let chat = &self.log.key.chat;
         let origin = Origin { conversation_id: Some(chat.id.clone()), at: self.run.created_at };
-        let add = |changes: &mut Changes| {
-            Ok(changes.add(&new_id(), fact, MemorySource::Manual, 1.0, &origin)?)
-        };
+        let add = |changes: &mut Changes| Ok(changes.add_manual(&new_id(), fact, &origin)?);
         self.app
             .store
             .change_memories(&chat.owner, self.meter.config.limits.max_memories, None, add)

@@ -127,6 +127,9 @@ async fn attempt(
         Some(Ok(None)) | None => {
             return log
                 .change(|run, change| {
+                    if run.status.is_none() {
+                        run.usage += meter.usage();
+                    }
                     run.enforce_deadlines(now, &mut change.effects);
                     Ok(())
                 })

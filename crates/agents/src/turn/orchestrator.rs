@@ -50,8 +50,12 @@ impl Worker<'_> {
         // An invalid plan gets one repair.
         for purpose in ["route", "repair"] {
             request.purpose = purpose;
-            let (reply, text) =
-                self.speak(&request, Speech { shown: &[], aloud: !must_search, lead: "" }).await?;
+            let (reply, text) = self
+                .speak(
+                    &request,
+                    Speech { shown: &[], aloud: !must_search, calls_tools: true, lead: "" },
+                )
+                .await?;
             if reply.tool_calls().next().is_none() {
                 if must_search {
                     break;
@@ -120,8 +124,9 @@ impl Worker<'_> {
             tools: Vec::new(),
             ..request
         };
-        let (reply, text) =
-            self.speak(&request, Speech { shown: &[], aloud: true, lead: "" }).await?;
+        let (reply, text) = self
+            .speak(&request, Speech { shown: &[], aloud: true, calls_tools: false, lead: "" })
+            .await?;
         Ok(answered(&reply, text))
     }
 
@@ -183,7 +188,12 @@ impl Worker<'_> {
         let (reply, text) = self
             .speak(
                 &request,
-                Speech { shown: &evidence.shown, aloud: true, lead: without_gaps(&body.content) },
+                Speech {
+                    shown: &evidence.shown,
+                    aloud: true,
+                    calls_tools: false,
+                    lead: without_gaps(&body.content),
+                },
             )
             .await?;
         Ok(Outcome::Written { output: Output { text, ..output }, cut: reply.stop == Stop::Length })

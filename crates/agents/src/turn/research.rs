@@ -20,6 +20,11 @@ const PASSAGES_PER_RESULT: usize = 3;
 const RESULTS_READ: usize = 3;
 const LINKS_READ: usize = 3;
 
+enum Fetched {
+    Html(bytes::Bytes),
+    Text(String),
+}
+
 impl Worker<'_> {
     pub(super) async fn research(&self) -> Result<Output> {
         let links = self.links();
@@ -52,7 +57,7 @@ impl Worker<'_> {
         let web = self.app.web.as_ref().context("web search is off")?;
         let (searched, read) = tokio::join!(
             join_all(queries.iter().map(|query| self.search_once(web, query))),
-            join_all(links.iter().map(|link| self.read_page(web, link))),
+            self.read_pages(web, links),
         );
         let (mut rankings, mut gaps) = (Vec::new(), Vec::new());
         let why = |error: anyhow::Error| error.to_string().trim_end_matches('.').to_owned();
@@ -93,54 +98,65 @@ impl Worker<'_> {
             return Ok(cached);
         }
         let results = web.search(query).await?;
-        // A page that cannot be read leaves what the search itself said of it.
-        let pages = results.iter().enumerate().map(|(rank, result)| async move {
-            let page = match result.url.as_ref().filter(|_| rank < RESULTS_READ) {
-                Some(url) => self
-                    .read_page(web, url)
-                    .await
-                    .ok()
-                    .filter(|page| page.passage.len() > result.passage.len()),
-                None => None,
-            };
-            let page = Source {
-                passage: page.map_or_else(|| result.passage.clone(), |page| page.passage),
-                ..result.clone()
-            };
-            passages(&page, query, PASSAGES_PER_RESULT, false)
+        let urls: Vec<String> = results
+            .iter()
+            .take(RESULTS_READ)
+            .map(|result| result.url.clone().unwrap_or_default())
+            .collect();
+        let mut pages = self.read_pages(web, &urls).await.into_iter();
+        let rankings = results.into_iter().map(|result| {
+            // A page that cannot be read leaves what the search itself said of it.
+            let page = pages.next().and_then(Result::ok).map(|page| page.passage);
+            let passage =
+                page.filter(|page| page.len() > result.passage.len()).unwrap_or(result.passage);
+            passages(&Source { passage, ..result }, query, PASSAGES_PER_RESULT, false)
         });
-        let found = rank::interleave(join_all(pages).await, PASSAGES);
+        let found = rank::interleave(rankings.collect(), PASSAGES);
         if !found.is_empty() {
             let _ = store.cache_search(owner, query, &found).await;
         }
         Ok(found)
     }
 
-    /// The page as one source that holds all of its text.
-    async fn read_page(&self, web: &WebSearch, url: &str) -> Result<Source> {
-        let (page, children) = (web.read_page(url).await?, &self.app.children);
-        let (title, text) = match page.kind.as_str() {
-            "text/html" | "application/xhtml+xml" | "" => {
-                child::article(children, page.bytes).await?
+    /// Each page as one source that holds all of its text.
+    async fn read_pages(&self, web: &WebSearch, urls: &[String]) -> Vec<Result<Source>> {
+        let fetched = join_all(urls.iter().map(|url| self.fetch(web, url))).await;
+        let html = fetched.iter().filter_map(|page| {
+            if let Ok(Fetched::Html(html)) = page { Some(html.clone()) } else { None }
+        });
+        let mut articles = child::articles(&self.app.children, &html.collect::<Vec<_>>())
+            .await
+            .map(Vec::into_iter);
+        let source = |(url, page): (&String, Result<Fetched>)| {
+            let (title, passage) = match (page?, &mut articles) {
+                (Fetched::Text(text), _) => (String::new(), text),
+                (Fetched::Html(_), Ok(articles)) => {
+                    articles.next().context("it was not read")??
+                }
+                (Fetched::Html(_), Err(error)) => bail!("{error}"),
+            };
+            if passage.trim().is_empty() {
+                bail!("it has no text, or needs a browser to show it");
             }
+            let title = clip(&one_line(if title.trim().is_empty() { url } else { &title }), 200);
+            Ok(Source { title, url: Some(url.clone()), passage, ..Source::default() })
+        };
+        urls.iter().zip(fetched).map(source).collect()
+    }
+
+    async fn fetch(&self, web: &WebSearch, url: &str) -> Result<Fetched> {
+        let page = web.read_page(url).await?;
+        match page.kind.as_str() {
+            "text/html" | "application/xhtml+xml" | "" => Ok(Fetched::Html(page.bytes)),
             kind if kind.starts_with("text/")
                 || kind.ends_with("json")
                 || kind.ends_with("pdf") =>
             {
-                (String::new(), child::text(children, "page", page.bytes).await?.1)
+                let (_, text) = child::text(&self.app.children, "page", page.bytes).await?;
+                Ok(Fetched::Text(String::from_utf8_lossy(&text).into_owned()))
             }
             _ => bail!("it is not a page of text"),
-        };
-        if text.trim_ascii().is_empty() {
-            bail!("it has no text, or needs a browser to show it");
         }
-        let title = clip(&one_line(if title.trim().is_empty() { url } else { &title }), 200);
-        Ok(Source {
-            title,
-            url: Some(url.to_owned()),
-            passage: String::from_utf8_lossy(&text).into_owned(),
-            ..Source::default()
-        })
     }
 }
 

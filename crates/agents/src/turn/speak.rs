@@ -6,7 +6,7 @@ use anyhow::Result;
 use consort_domain::citations::CitationFilter;
 use consort_domain::frame;
 use consort_models::{Progress, Reply, Request};
-use consort_protocol::{Event, ModelRole, Source, TaskStatus};
+use consort_protocol::{Event, Source, TaskStatus};
 use tokio::sync::{Notify, mpsc};
 
 use super::Worker;
@@ -19,6 +19,8 @@ pub(super) struct Speech<'a> {
     pub shown: &'a [Source],
     /// Whether the text is the answer, and so goes to the user as it comes.
     pub aloud: bool,
+    /// Whether a tool call will be acted on, and the text before it therefore dropped.
+    pub calls_tools: bool,
     /// Text that the reply carries on from.
     pub lead: &'a str,
 }
@@ -50,8 +52,8 @@ impl Worker<'_> {
             let mut progress = |progress: Progress| match progress {
                 Progress::Text(_) if calling => {}
                 Progress::Text(piece) => say(&mut text, filter.push(piece)),
-                // What led up to a plan is not the answer, and is taken back without waiting for the plan's end.
-                Progress::Calling if request.role == ModelRole::Orchestrator => {
+                // What led up to a call is not the answer, and is taken back without waiting for the call's end.
+                Progress::Calling if speech.calls_tools => {
                     (calling, filter) = (true, start.clone());
                     if !std::mem::take(&mut text).is_empty() && speech.aloud {
                         send(Event::Reset);

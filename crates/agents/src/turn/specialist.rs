@@ -131,7 +131,15 @@ impl Worker<'_> {
     ) -> Result<Outcome> {
         let request = self.request(role, prompt, &evidence, offline).await?;
         let (reply, text) = self
-            .speak(&request, Speech { shown: &evidence.shown, aloud: self.answers(), lead: "" })
+            .speak(
+                &request,
+                Speech {
+                    shown: &evidence.shown,
+                    aloud: self.answers(),
+                    calls_tools: false,
+                    lead: "",
+                },
+            )
             .await?;
         let cut = reply.stop == Stop::Length;
         let gap = cut.then(|| "This text was cut off before its end.".to_owned());

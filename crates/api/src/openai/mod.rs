@@ -41,7 +41,7 @@ pub(crate) fn routes() -> OpenApiRouter<Arc<Api>> {
         .layer(map_response(reshape))
 }
 
-/// Answers the last message, with the agents and the caller's documents and memories. Nothing is kept.
+/// Answers the last message, with the agents and the caller's documents and memories. The conversation is not kept.
 #[utoipa::path(post, path = "/v1/chat/completions", request_body = CompletionRequest, responses(
     (status = 200, content((Completion = "application/json"), (Completion = "text/event-stream"))),
 ))]

@@ -21,7 +21,7 @@ use crate::explain;
 use crate::export::source_list;
 use crate::follow::{Events, HEARTBEAT, server_sent};
 
-/// The longest that the orchestrator's first words are held, to see whether a plan follows them.
+/// The longest that an agent's first words are held, to see whether a tool call follows them.
 const HOLD: Duration = Duration::from_millis(400);
 
 pub(super) struct Writer {

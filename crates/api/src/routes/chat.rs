@@ -20,7 +20,7 @@ use super::{App, Routes};
 use crate::error::Reply;
 use crate::extract::{Body, ConversationParam, Id, Params, User, accepts};
 use crate::follow::server_sent;
-use crate::{Api, Trace};
+use crate::{Api, Trace, unstoppable};
 
 /// A stream ends by itself before its function would be stopped, and the client resumes.
 const LONGEST_STREAM: Duration = Duration::from_secs(9 * 60);
@@ -48,9 +48,8 @@ async fn ask(
 ) -> Reply<Response> {
     let chat = ChatKey::new(&caller.owner, &request.conversation_id)?;
     let (app, asker) = (api.app.clone(), caller.clone());
-    // A client that hangs up drops this handler, which must not stop an admission half way.
     let admit = async move { app.admit(&asker, &chat, &request.chat, &trace_id).await };
-    let run = tokio::spawn(tracing::Instrument::in_current_span(admit)).await??.run;
+    let run = unstoppable(admit).await?.run;
     Ok(match accepts(&headers, "application/json") && !accepts(&headers, "text/event-stream") {
         true => (StatusCode::ACCEPTED, Json(ChatAccepted { run_id: run.id })).into_response(),
         false => events(api.0, caller, run, 0),

@@ -88,12 +88,10 @@ async fn search_documents(
     check_query(&params.query)?;
     let meter = api.app.meter_for(&caller.owner, caller.kind, "search", &trace_id).await?;
     let limit = params.limit.unwrap_or(10).clamp(1, 100);
-    Ok(Json(SearchResults {
-        results: api
-            .app
-            .search(&meter, &params.query, params.mode.unwrap_or_default(), limit)
-            .await?,
-    }))
+    let search = async move {
+        api.app.search(&meter, &params.query, params.mode.unwrap_or_default(), limit).await
+    };
+    Ok(Json(SearchResults { results: crate::unstoppable(search).await? }))
 }
 
 /// One document, with how far its ingestion has come.

@@ -49,5 +49,7 @@ async fn ask_history(
 ) -> Reply<Json<HistoryAnswer>> {
     check_query(&body.query)?;
     let meter = api.app.meter_for(&caller.owner, caller.kind, "search", &trace_id).await?;
-    Ok(Json(api.app.ask_history(&meter, &body.query).await?))
+    Ok(Json(
+        crate::unstoppable(async move { api.app.ask_history(&meter, &body.query).await }).await?,
+    ))
 }

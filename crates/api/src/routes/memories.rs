@@ -7,7 +7,7 @@ use consort_domain::limits::check_query;
 use consort_domain::memory::{Changes, Fact, Origin, matching, most_valuable};
 use consort_protocol::{
     AuditAction, Deleted, MemoryChange, MemoryIds, MemoryList, MemoryOrder, MemoryResponse,
-    MemorySettings, MemorySource, MemoryStatus, Problem,
+    MemorySettings, MemoryStatus, Problem,
 };
 use consort_store::{Caller, new_id};
 use serde::Deserialize;
@@ -88,13 +88,8 @@ async fn add_memory(
 ) -> Reply<Json<MemoryResponse>> {
     let origin = Origin { conversation_id: None, at: api.app.store.now() };
     let add = |changes: &mut Changes| {
-        let added = changes.add(
-            &new_id(),
-            body.text.as_deref().unwrap_or_default(),
-            MemorySource::Manual,
-            1.0,
-            &origin,
-        )?;
+        let added =
+            changes.add_manual(&new_id(), body.text.as_deref().unwrap_or_default(), &origin)?;
         changes.edit(&added.id, &MemoryChange { text: None, favorite: body.favorite })
     };
     Ok(Json(MemoryResponse { memory: api.app.change_memories(&caller, &trace_id, add).await? }))

@@ -100,7 +100,10 @@ async fn health(
         ("embeddings", Ok(embeddings)),
     ];
     if matches!(params.deep.as_deref(), Some("1" | "true")) {
-        results.extend(deep_checks(&api, admin(&api, &headers, &peer).await?, trace_id).await?);
+        let (admin, api) = (admin(&api, &headers, &peer).await?, api.0.clone());
+        results.extend(
+            crate::unstoppable(async move { deep_checks(&api, admin, trace_id).await }).await?,
+        );
     }
     let check = |(name, result): (&str, Result<String>)| {
         let check = match result.map_err(|error| explain(&error)) {

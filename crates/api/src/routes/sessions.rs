@@ -14,7 +14,7 @@ use super::{App, Routes};
 use crate::error::Reply;
 use crate::extract::{Body, Params, User, accepts, bearer};
 use crate::sso::{Sso, Visit, refused};
-use crate::{Access, Api, ApiError, Peer, Secret};
+use crate::{Access, Api, ApiError, Peer, Secret, unstoppable};
 
 const COOKIE: &str = "consort_sso";
 
@@ -87,10 +87,9 @@ async fn log_in(
     peer: Peer,
     Body(credentials): Body<Credentials>,
 ) -> Reply<Json<Session>> {
-    // A client that hangs up drops this handler, which would leave its try to be counted as failed.
     let log_in =
         async move { api.app.log_in(&api.pepper().await?, &peer.address, &credentials).await };
-    Ok(Json(tokio::spawn(tracing::Instrument::in_current_span(log_in)).await??))
+    Ok(Json(unstoppable(log_in).await?))
 }
 
 /// Sends a browser to the single sign-on provider, which sends it back to `/api/sso/callback`.

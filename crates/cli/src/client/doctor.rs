@@ -4,12 +4,12 @@ use anyhow::{Result, ensure};
 use consort_protocol::{ConversationResponse, Discovery, Health, Problem};
 use reqwest::{Method, StatusCode, Version};
 
-use super::{Remote, Site, describe, print};
+use super::{Remote, Site, describe, mention};
 
 pub async fn run(site: Site) -> Result<()> {
     let remote = site.connect()?;
     let Discovery { name, version, .. } = remote.get("/api").await?;
-    print(&format!("{name} {version} is at {}\n", remote.url))?;
+    mention(&format!("{name} {version} is at {}\n", remote.url));
     let response = remote.reach(remote.request(Method::GET, "/api/health?deep=1")).await?;
     if ![StatusCode::OK, StatusCode::SERVICE_UNAVAILABLE].contains(&response.status()) {
         return Err(remote.refusal(response).await);
@@ -34,7 +34,10 @@ pub(super) fn report(outcomes: impl IntoIterator<Item = (String, Result<String>)
         let (verdict, said) = outcome
             .as_ref()
             .map_or_else(|error| ("FAILED", describe(error)), |detail| ("ok", detail.clone()));
-        print(&format!("{verdict:<8}{name:<12}{}\n", said.replace('\n', &format!("\n{:20}", ""))))?;
+        mention(&format!(
+            "{verdict:<8}{name:<12}{}\n",
+            said.replace('\n', &format!("\n{:20}", ""))
+        ));
         failed.extend(outcome.is_err().then_some(name));
     }
     ensure!(failed.is_empty(), "these failed: {}", failed.join(", "));

@@ -159,6 +159,11 @@ pub fn print(text: &str) -> Result<()> {
     Ok(out.write_all(inert(text).as_bytes()).and_then(|()| out.flush())?)
 }
 
+/// For a line about work that must go on, and end with its own status, whether or not anyone reads.
+fn mention(text: &str) {
+    let _ = print(text);
+}
+
 pub fn print_json(value: &impl serde::Serialize) -> Result<()> {
     Ok(writeln!(std::io::stdout(), "{}", serde_json::to_string_pretty(value)?)?)
 }

@@ -73,7 +73,9 @@ impl Remote {
                         (place, breaks) = (Some((run, seq)), 0);
                     }
                 }
-                Err(error) if error.is::<Problem>() => return Err(error),
+                Err(error) if error.is::<Problem>() || place.is_none() && breaks == 2 => {
+                    return Err(error);
+                }
                 Err(_) => {}
             }
             breaks += 1;

@@ -18,8 +18,10 @@ use reqwest::multipart::{Form, Part};
 use serde_json::json;
 use walkdir::WalkDir;
 
-use super::{Remote, Target, describe, inert, print};
+use super::{Remote, Target, describe, inert, mention};
 
+/// How many minutes in a row a file waits for `uploadsPerMinute`.
+const WAITS: u32 = 10;
 const AT_ONCE: usize = 4;
 /// On AWS a request holds about 4 MB.
 const INLINE_BYTES: usize = 3 << 20;
@@ -46,66 +48,90 @@ struct File {
 }
 
 pub async fn run(options: Options) -> Result<()> {
-    let remote = options.target.connect()?;
-    let files = options
-        .paths
-        .iter()
-        .map(|path| files_under(path))
-        .collect::<Result<Vec<_>>>()?
-        .into_iter()
-        .flatten();
+    let (remote, files) = (options.target.connect()?, files(&options.paths)?);
     let scope = if options.team { DocumentScope::Team } else { DocumentScope::Mine };
     let list = format!("/api/documents?scope={}", if options.team { "team" } else { "mine" });
-    let mut library: Vec<Document> = remote.all(&list, "documents").await?;
-    // The list is newest first, and the newest of a path is the one to replace.
-    let earlier: HashMap<String, Document> = library
-        .iter()
-        .rev()
-        .filter(|_| options.sync)
-        .filter_map(|document| Some((document.path.clone()?, document.clone())))
-        .collect();
-    let (known, new): (Vec<File>, Vec<File>) =
-        files.partition(|file| earlier.contains_key(&file.path));
-    ensure!(known.len() + new.len() > 0, "there are no files there");
     let style = ProgressStyle::with_template("{bar:30} {pos}/{len} {wide_msg}")?;
-    let (bar, mut failed) =
-        (ProgressBar::new((known.len() + new.len()) as u64).with_style(style), 0);
-    // Replacing comes first: a new file may have the very bytes that a replacement removes.
-    for files in [known, new] {
-        let one = async |file: File| {
-            let filing = Filing {
-                scope: Some(scope),
-                replaces: earlier.get(&file.path).map(|old| old.id.clone()),
-                path: Some(file.path.clone()),
+    let bar = ProgressBar::new(files.len() as u64).with_style(style);
+    let mut library: Vec<Document> = remote.all(&list, "documents").await?;
+
+    // Bytes are stored once, so a replacement can remove what another file has. All are looked at after it.
+    let replace = async |file: &File| {
+        // The list is newest first.
+        let old = library
+            .iter()
+            .find(|document| options.sync && document.path.as_ref() == Some(&file.path))?;
+        Some((file.path.clone(), store(&remote, file, scope, Some(old), &library, &bar).await))
+    };
+    let mut replaced: HashMap<_, _> = stream::iter(&files)
+        .map(replace)
+        .buffered(AT_ONCE)
+        .filter_map(std::future::ready)
+        .collect()
+        .await;
+    library = remote.all(&list, "documents").await?;
+    let (remote, library, bar) = (&remote, &library, &bar);
+    let add = |at: usize| {
+        let file = &files[at];
+        let earlier = replaced.remove(&file.path).transpose();
+        async move {
+            let added = async {
+                let changed = earlier?.is_some_and(|(changed, _)| changed);
+                let (added, document) = store(remote, file, scope, None, library, bar).await?;
+                anyhow::Ok((
+                    if changed {
+                        "replaced"
+                    } else if added {
+                        "added"
+                    } else {
+                        "unchanged"
+                    },
+                    document,
+                ))
             };
-            let outcome = store(&remote, &file, filing, &library, &bar).await;
-            (file, outcome)
-        };
-        let mut outcomes = stream::iter(files).map(one).buffer_unordered(AT_ONCE);
-        while let Some((file, outcome)) = outcomes.next().await {
-            let place = file.place.display();
-            match outcome {
-                Ok((done, document)) => {
-                    bar.suspend(|| print(&format!("{done}\t{}\t{place}\n", document.id)))?;
-                    document.warning.inspect(|warning| {
-                        bar.suspend(|| eprintln!("{}", inert(&format!("{place}: {warning}"))))
-                    });
-                }
-                Err(error) => {
-                    failed += 1;
-                    bar.suspend(|| {
-                        eprintln!("{}: {}", inert(&place.to_string()), describe(&error))
-                    });
-                }
-            }
-            bar.inc(1);
+            (file.place.display(), added.await)
         }
-        drop(outcomes);
-        library = remote.all(&list, "documents").await?;
+    };
+    let (mut outcomes, mut failed) = (stream::iter(0..files.len()).map(add).buffered(AT_ONCE), 0);
+    while let Some((place, outcome)) = outcomes.next().await {
+        match outcome {
+            Ok((done, document)) => bar.suspend(|| {
+                mention(&format!("{done}\t{}\t{place}\n", document.id));
+                document
+                    .warning
+                    .inspect(|warning| eprintln!("{}", inert(&format!("{place}: {warning}"))));
+            }),
+            Err(error) => {
+                failed += 1;
+                bar.suspend(|| eprintln!("{}: {}", inert(&place.to_string()), describe(&error)));
+            }
+        }
+        bar.inc(1);
     }
     bar.finish_and_clear();
     ensure!(failed == 0, "{failed} of the files were not added");
     Ok(())
+}
+
+fn files(given: &[PathBuf]) -> Result<Vec<File>> {
+    let mut files: Vec<File> = given
+        .iter()
+        .map(|path| files_under(path))
+        .collect::<Result<Vec<_>>>()?
+        .into_iter()
+        .flatten()
+        .collect();
+    ensure!(!files.is_empty(), "there are no files there");
+    files.sort_by(|a, b| a.path.cmp(&b.path));
+    files.dedup_by(|a, b| a.place == b.place);
+    if let Some([one, other]) = files.windows(2).find(|pair| pair[0].path == pair[1].path) {
+        let (first, second) = (one.place.display(), other.place.display());
+        bail!(
+            "{first} and {second} would both be filed as {}: give a folder that holds both",
+            one.path
+        );
+    }
+    Ok(files)
 }
 
 fn files_under(given: &Path) -> Result<Vec<File>> {
@@ -132,27 +158,31 @@ fn files_under(given: &Path) -> Result<Vec<File>> {
     Ok(files)
 }
 
+/// Says whether the library changed.
 async fn store(
     remote: &Remote,
     file: &File,
-    filing: Filing,
+    scope: DocumentScope,
+    old: Option<&Document>,
     library: &[Document],
     bar: &ProgressBar,
-) -> Result<(&'static str, Document)> {
+) -> Result<(bool, Document)> {
     check_size("document", tokio::fs::metadata(&file.place).await?.len(), DOCUMENT_BYTES)?;
     let bytes = tokio::fs::read(&file.place).await?;
-    let (sha256, replaces) = (digest(&bytes), filing.replaces.clone());
-    let same = library
-        .iter()
-        .find(|document| document.sha256 == sha256 && document.status != DocumentStatus::Failed);
-    if let Some(same) = same.filter(|same| replaces.as_ref().is_none_or(|old| *old == same.id)) {
-        return Ok(("unchanged", same.clone()));
+    let sha256 = digest(&bytes);
+    let same = library.iter().find(|document| document.sha256 == sha256 && document.indexed);
+    if let Some(same) = same.filter(|same| old.is_none_or(|old| old.id == same.id)) {
+        return Ok((false, same.clone()));
     }
+    let filing = Filing {
+        scope: Some(scope),
+        replaces: old.map(|old| old.id.clone()),
+        path: Some(file.path.clone()),
+    };
     let name = file.path.rsplit('/').next().unwrap_or_default();
     let progress =
         |document: &Document| bar.set_message(inert(&format!("{name} {}%", document.progress)));
-    let document = remote.add_document(name, bytes.into(), filing, progress).await?;
-    Ok((if replaces.is_some() { "replaced" } else { "added" }, document))
+    Ok((true, remote.add_document(name, bytes.into(), filing, progress).await?))
 }
 
 impl Remote {
@@ -164,12 +194,15 @@ impl Remote {
         filing: Filing,
         progress: impl Fn(&Document),
     ) -> Result<Document> {
+        let mut waits = 0..WAITS;
         let mut document = loop {
             match self.send_document(name, bytes.clone(), filing.clone()).await {
                 Err(error) => match error.downcast_ref::<Problem>() {
                     Some(Problem {
                         code: ErrorCode::RateLimited, retry_after: Some(wait), ..
-                    }) => tokio::time::sleep(Duration::from_secs(*wait)).await,
+                    }) if waits.next().is_some() => {
+                        tokio::time::sleep(Duration::from_secs(*wait)).await
+                    }
                     _ => return Err(error),
                 },
                 Ok(sent) => break sent.document,

@@ -29,15 +29,18 @@ const FRAME_BYTES: usize = 512 * 1024;
 /// A client that reads nothing for this long is dropped.
 const SEND_TIMEOUT: Duration = Duration::from_secs(30);
 
+/// A channel holds room for its whole backlog, so each place in it is only a pointer.
+type Channel = broadcast::Sender<Arc<ServerEvent>>;
+
 #[derive(Default)]
-pub(super) struct Hub(Mutex<HashMap<ChatKey, broadcast::Sender<ServerEvent>>>);
+pub(super) struct Hub(Mutex<HashMap<ChatKey, Channel>>);
 
 impl Hub {
-    fn channels(&self) -> MutexGuard<'_, HashMap<ChatKey, broadcast::Sender<ServerEvent>>> {
+    fn channels(&self) -> MutexGuard<'_, HashMap<ChatKey, Channel>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn listen(&self, chat: &ChatKey) -> broadcast::Receiver<ServerEvent> {
+    fn listen(&self, chat: &ChatKey) -> broadcast::Receiver<Arc<ServerEvent>> {
         let mut channels = self.channels();
         if !channels.contains_key(chat) {
             channels.retain(|_, channel| channel.receiver_count() > 0);
@@ -54,7 +57,7 @@ impl Hub {
 impl Push for Hub {
     async fn publish(&self, chat: &ChatKey, events: &[ServerEvent]) -> Result<()> {
         if let Some(channel) = self.channels().get(chat) {
-            events.iter().for_each(|event| drop(channel.send(event.clone())));
+            events.iter().for_each(|event| drop(channel.send(Arc::new(event.clone()))));
         }
         Ok(())
     }
@@ -95,7 +98,7 @@ struct Session<'a> {
 }
 
 impl Session<'_> {
-    async fn serve(mut self, mut pushed: broadcast::Receiver<ServerEvent>) -> Result<()> {
+    async fn serve(mut self, mut pushed: broadcast::Receiver<Arc<ServerEvent>>) -> Result<()> {
         let (api, chat) = (self.api, self.chat.clone());
         self.send_all(api.greeting(&chat).await).await?;
         let mut recheck = tokio::time::interval(Duration::from_millis(TRUSTED_FOR));
@@ -112,7 +115,7 @@ impl Session<'_> {
                     None => return Ok(()),
                 },
                 event = pushed.recv() => match event {
-                    Ok(event) => self.forward(event).await?,
+                    Ok(event) => self.forward(Arc::unwrap_or_clone(event)).await?,
                     Err(RecvError::Lagged(_)) => self.send_all(api.greeting(&chat).await).await?,
                     Err(RecvError::Closed) => return Ok(()),
                 },

@@ -65,6 +65,11 @@ impl Changes {
         Ok(())
     }
 
+    /// Adds what the user has asked to have remembered.
+    pub fn add_manual(&mut self, id: &str, text: &str, origin: &Origin) -> Result<Memory, Problem> {
+        self.add(id, text, MemorySource::Manual, 1.0, origin)
+    }
+
     /// Adds `text` under `id`, or refreshes a memory that says the same.
     pub fn add(
         &mut self,

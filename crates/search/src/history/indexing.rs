@@ -2,9 +2,8 @@
 //! ever there unknown, and each step can be run again.
 
 use std::collections::HashSet;
-use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use consort_domain::chunk::Passage;
 use consort_domain::time::MINUTE;
 use consort_protocol::Millis;
@@ -12,13 +11,12 @@ use consort_store::{ChatKey, ConversationRow, Indexed, Owner};
 use futures::{StreamExt, TryStreamExt, stream};
 
 use super::{History, transcript};
-use crate::{Index, Part};
+use crate::{Index, Part, until_shown};
 
 /// Conversations that share one wait for the index to refresh.
 const BATCH: usize = 200;
 const AT_ONCE: usize = 8;
 const PART: usize = 500;
-const VISIBILITY_POLLS: u32 = 150;
 /// After this, nobody can still be adding an edition.
 const ABANDONED: Millis = 20 * MINUTE;
 
@@ -36,15 +34,9 @@ impl History {
             let adds: Vec<_> = batch.iter().map(|row| self.add(index, owner, row)).collect();
             let added: Vec<Indexed> = stream::iter(adds).buffered(AT_ONCE).try_collect().await?;
             for indexed in added {
-                let mut polls = 0;
-                while index.visible(&indexed.document(owner), None).await? < indexed.passages {
-                    polls += 1;
-                    ensure!(
-                        polls < VISIBILITY_POLLS,
-                        "the index never showed all of a conversation"
-                    );
-                    tokio::time::sleep(Duration::from_secs(1)).await;
-                }
+                let (document, passages) = (&indexed.document(owner), indexed.passages);
+                until_shown(|| async { Ok(index.visible(document, None).await? >= passages) })
+                    .await?;
                 self.store.table.apply(Indexed { ready: true, ..indexed }.put(owner)?).await?;
             }
         }
