@@ -1,4 +1,3 @@
-import { readFile } from "node:fs/promises";
 import { file } from "./support/app";
 import { expect, test } from "./support/fixtures";
 
@@ -79,13 +78,18 @@ test("the pickers choose the model, web search and the mode", async ({ app, mode
   await app.open();
   await page.getByLabel("Model").selectOption("openai:other");
   await page.getByLabel("Web search").selectOption("off");
-  await page.getByRole("combobox", { name: "Mode", exact: true }).selectOption("agent");
+  await app.chooseMode("agent");
   const sent = page.waitForRequest("**/api/chat");
   await app.ask("Sort a list");
   expect((await sent).postDataJSON()).toMatchObject({ mode: "agent", webSearch: false });
   expect((await model.answer("Sorted.")).request.model).toBe("other");
   await page.reload();
   await expect(page.getByLabel("Model")).toHaveValue("openai:other");
+  const changed = page.waitForResponse((response) => response.request().method() === "PATCH");
+  await page.getByLabel("Model").selectOption({ index: 0 });
+  await changed;
+  await app.ask("And back");
+  expect((await model.answer("Back.")).request.model).toBe("test");
 });
 
 test("a draft survives a reload and a refusal", async ({ app, page, expectedErrors }) => {
@@ -167,17 +171,15 @@ test("a conversation is renamed, exported, deleted and imported", async ({ app, 
   await page.keyboard.press("Enter");
   await expect(app.conversations).toHaveText(["Notes"]);
 
-  const saving = page.waitForEvent("download");
-  await app.chooseAction("Export as JSON");
-  const saved = await saving;
-  expect(saved.suggestedFilename()).toBe("Notes.json");
+  const saved = await app.saved(() => app.chooseAction("Export as JSON"));
+  expect(saved.name).toBe("Notes.json");
   await app.chooseAction("Delete");
   await app.button("Delete").click();
   await expect(app.conversations).toHaveCount(0);
 
   await app.pick("Import a conversation", file("other.json", "[]"));
   await expect(page.getByRole("alert")).toContainText("Export as JSON");
-  await app.pick("Import a conversation", file("Notes.json", await readFile(await saved.path())));
+  await app.pick("Import a conversation", file("Notes.json", saved.text));
   await expect(app.conversations).toHaveText(["Notes"]);
   await expect(app.answers).toHaveText(["Kept."]);
 });

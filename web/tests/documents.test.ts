@@ -43,7 +43,7 @@ test.describe("with the offline model", () => {
     await expect(citation).toBeFocused();
 
     await app.go("Documents");
-    await app.button("Delete: handbook.md").click();
+    await app.chooseAction("Delete", "handbook.md");
     await app.button("Delete").click();
     await expect(page.getByText("No documents yet.")).toBeVisible();
     expectedErrors.push(/status of 404/);
@@ -52,27 +52,70 @@ test.describe("with the offline model", () => {
     await app.button("Open in the document").tap();
     await expect(page.getByRole("dialog")).toContainText(/has been deleted.*twelve hours/s);
   });
+
+  test("a citation of a PDF names its page and opens there", async ({ app, page }) => {
+    const filler = "<p>Clay is wedged before it is thrown.</p>".repeat(25);
+    const pages = [filler, filler, "The kiln must cool for twelve hours."];
+    await page.setContent(
+      pages.map((text) => `<div style="break-before:page">${text}</div>`).join(""),
+    );
+    const manual = file("manual.pdf", await page.pdf(), "application/pdf");
+    await app.open();
+    await app.attach(manual);
+    await app.ask("How long must the kiln cool?");
+    await page
+      .getByRole("list", { name: "Sources" })
+      .getByRole("button", { name: "page 3" })
+      .click();
+    await expect(page.getByRole("dialog")).toContainText("page 3");
+    await expect(page.locator("mark")).toContainText("twelve hours");
+    await expect(page.locator("mark")).toBeInViewport();
+  });
 });
 
 test("the library shows what is ready and why a file failed, and is searched", async ({
   app,
   page,
 }) => {
-  const row = (name: string) => page.getByRole("listitem").filter({ hasText: name });
   await app.open("/documents");
   await app.pick("Add documents", HANDBOOK, file("large.bin", Buffer.alloc(4_500_000, "\0\x01")));
   await hand(page.locator("main"), "drop", "notes.txt");
-  await expect(row("handbook.md")).toContainText("Ready");
-  await expect(row("notes.txt")).toContainText("Ready");
-  await expect(row("large.bin")).toContainText(/Failed.*4\.5 MB.*binary/);
+  await expect(app.row("handbook.md")).toContainText("Ready");
+  await expect(app.row("notes.txt")).toContainText("Ready");
+  await expect(app.row("large.bin")).toContainText(/Failed.*4\.5 MB.*binary/);
 
-  const saving = page.waitForEvent("download");
-  await app.button("Download: notes.txt").click();
-  expect((await saving).suggestedFilename()).toBe("notes.txt");
+  const saved = await app.saved(() => app.chooseAction("Download", "notes.txt"));
+  expect(saved).toEqual({ name: "notes.txt", text: "Some notes." });
   await page.getByRole("searchbox").fill("kiln");
   await page.keyboard.press("Enter");
   await page.getByRole("list", { name: "Passages found" }).getByRole("button").first().click();
-  await expect(page.locator("mark")).toContainText("twelve hours");
+  await expect(page.locator(".reader mark")).toContainText("twelve hours");
+});
+
+test("a revision replaces its document, which is then asked about and reindexed", async ({
+  app,
+  model,
+  page,
+}) => {
+  await app.open("/documents");
+  await app.pick("Add documents", HANDBOOK);
+  await expect(app.row("handbook.md")).toContainText("Ready");
+  const chooser = page.waitForEvent("filechooser");
+  await app.chooseAction("Replace with a revision", "handbook.md");
+  await (await chooser).setFiles(file("revised.md", "The kiln now cools for nine hours."));
+  await expect(page.locator(".rows > li")).toHaveText([/revised\.md.*Ready/]);
+
+  await app.go("Settings");
+  await app.button("Rebuild the index").click();
+  await expect(page.getByText("Rebuilding in the background.")).toBeVisible();
+  await app.go("Documents");
+  await app.chooseAction("Ask about it", "revised.md");
+  await expect(app.button("Remove: revised.md")).toBeVisible();
+  await app.ask("How long does the kiln cool?");
+  (await model.next()).delegate({ id: "a", agent: "rag", input: "Kiln cooling" });
+  const { prompt } = await model.answer("Nine hours [1].");
+  expect(prompt).toContain("nine hours");
+  expect(prompt).not.toContain("twelve hours");
 });
 
 test("pasted and dropped images reach the model and stay in the question", async ({

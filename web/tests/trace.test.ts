@@ -51,17 +51,52 @@ test.describe("with a fallback model", () => {
   });
 });
 
-test("deep research is chosen as a mode, and ends in a cited report", async ({
+test("deep research shows its progress, and ends in a report to download", async ({
   app,
   model,
   page,
 }) => {
+  const progress = page.getByRole("progressbar", { name: "Progress of the research" });
   await app.open();
-  await page.getByRole("combobox", { name: "Mode", exact: true }).selectOption("deep");
+  await app.chooseMode("deep");
   await app.ask("Tides");
+  await expect(page.locator(".research")).toHaveText("Planning the research");
   await model.answer("tides moon");
   await model.answer("DONE");
+  await expect(progress).toHaveJSProperty("value", 90);
   expect((await model.answer("They follow the Moon [1].")).prompt).toContain(model.page.extract);
-  await expect(page.getByText("They follow the Moon")).toBeVisible();
-  await expect(page.locator("main")).toContainText(/Tide(?!s)/);
+  await expect(progress).toHaveJSProperty("value", 100);
+  await expect(app.button("Source 1: Tide")).toBeVisible();
+  await expect(app.conversations).toHaveText([model.title]);
+
+  await page.reload();
+  await expect(app.conversations).toHaveText([model.title]);
+  const report = await app.saved(() => app.button("Download the report").click());
+  expect(report.name).toBe(`${model.title}.md`);
+  expect(report.text).toContain("They follow the Moon [1].");
+});
+
+test("tool calls show their output, and the files that they leave download", async ({
+  app,
+  model,
+  page,
+}) => {
+  const command = "mkdir out; echo $((6 * 7)) | tee 'out/sum #1.txt'";
+  const calls = page.getByRole("list", { name: "Tool calls" }).getByRole("listitem");
+  await app.open();
+  await app.chooseMode("agent");
+  await app.ask("Multiply");
+  (await model.next()).useTool("shell_exec", { command });
+  (await model.next()).useTool("read_file", { path: "absent.txt" });
+  await expect(calls).toHaveText([/Run.*tee/, /Read.*absent\.txt.*Failed/]);
+  await model.answer("It is in the file.");
+  await app.answered("file");
+  const saved = await app.saved(() => app.button("Download: out/sum #1.txt").click());
+  expect(saved).toEqual({ name: "sum #1.txt", text: "42\n" });
+
+  await page.reload();
+  await app.button("How this was answered").click();
+  await calls.first().getByRole("button").click();
+  await expect(calls.first().locator("pre")).toHaveText([command, /42/]);
+  await expect(app.button("1 file in the workspace")).toBeVisible();
 });

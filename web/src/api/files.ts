@@ -11,28 +11,31 @@ export async function upload<Reply>(
   path: "/documents" | "/attachments",
   file: File,
   onProgress: OnProgress,
+  filing: Api["Filing"] = {},
 ): Promise<Reply> {
   if (file.size <= DIRECT_BYTES) {
-    return JSON.parse(await postForm(`/api${path}`, authorization(), {}, file, onProgress));
+    return JSON.parse(await postForm(`/api${path}`, authorization(), filing, file, onProgress));
   }
   const { url, fields, uploadId } = await api<Api["UploadForm"]>("/uploads", {
     method: "POST",
     body: { filename: file.name, size: file.size },
   });
   await postForm(url, {}, fields, file, onProgress);
-  return api(path, { method: "POST", body: { uploadId } });
+  return api(path, { method: "POST", body: { uploadId, ...filing } });
 }
 
 /** `fetch` cannot report an upload's progress. */
 function postForm(
   url: string,
   headers: Record<string, string>,
-  fields: Record<string, string>,
+  fields: Record<string, string | null>,
   file: File,
   onProgress: OnProgress,
 ): Promise<string> {
   const form = new FormData();
-  for (const [name, value] of Object.entries(fields)) form.append(name, value);
+  for (const [name, value] of Object.entries(fields)) {
+    if (value != null) form.append(name, value);
+  }
   form.append("file", file);
   return new Promise((resolve, reject) => {
     const post = new XMLHttpRequest();

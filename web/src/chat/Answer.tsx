@@ -1,8 +1,11 @@
+import { download } from "../api/files";
 import type { Api } from "../api/types";
 import { t } from "../i18n";
 import { Markdown } from "../markdown/Markdown";
 import { report } from "../state/alerts";
+import { conversations } from "../state/conversations";
 import { CopyButton, IconButton } from "../ui/Button";
+import { Icon } from "../ui/Icon";
 import { Trouble } from "../ui/Trouble";
 import type { Run } from "./run";
 import { Sources } from "./Sources";
@@ -17,15 +20,25 @@ interface Props extends MessageProps {
 
 export function Answer({ message, thread, last, live }: Props) {
   const words = t().chat;
-  const { id, runId, content, sources, status, error } = message;
+  const { id, runId, content, sources, status, error, reportUrl } = message;
   const busy = thread.busy.value;
   const ask = (chat: Api["Chat"]) => thread.ask(chat).catch(report);
+  const saveReport = () => {
+    const name = conversations.find(thread.id)?.title ?? "report";
+    download(`/reports/${runId}`, `${name}.md`).catch(report);
+  };
   const unfinished = status !== "complete" && status !== "failed";
   return (
-    <article class="answer" aria-label="Consort" aria-busy={!!live}>
+    <article id={id} class="answer" aria-label="Consort" aria-busy={!!live}>
       {runId && <Trace key={runId} runId={runId} run={live ?? thread.watched.get(runId)} />}
       <Markdown key={`${id} ${runId}`} text={content} sources={sources} streaming={!!live} />
       {sources.length > 0 && <Sources sources={sources} />}
+      {reportUrl && (
+        <button type="button" class="button" onClick={saveReport}>
+          <Icon name="download" />
+          {words.report}
+        </button>
+      )}
       {error && status === "failed" && (
         <Trouble
           problem={error}

@@ -1,5 +1,5 @@
 import { t } from "../i18n";
-import { conversations } from "../state/conversations";
+import { chooseModel, conversations } from "../state/conversations";
 import { service } from "../state/session";
 import { IconButton } from "../ui/Button";
 import { DropZone } from "../ui/DropZone";
@@ -90,7 +90,7 @@ function ModelPicker({ draft, thread }: Props) {
     const model = name === usual ? null : name;
     draft.change({ model });
     if (!thread) return;
-    await thread.connection.chooseModel(model).catch(draft.refused);
+    await chooseModel(thread.id, model).catch(draft.refused);
     draft.change({ model: null });
   };
   return (

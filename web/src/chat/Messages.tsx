@@ -7,8 +7,10 @@ import { Loaded } from "../ui/Loaded";
 import { Answer } from "./Answer";
 import { Question } from "./Question";
 import { keepingPlace, useFollowing } from "./scroll";
+import { useSought } from "./seek";
 import type { Thread } from "./thread";
 import { answerOf } from "./transcript";
+import { Workspace } from "./Workspace";
 
 /** Pixels from the top at which earlier messages are fetched. */
 const NEAR_TOP = 400;
@@ -29,6 +31,7 @@ export function Messages({ thread }: { thread: Thread }) {
   };
   const asked = thread.asked.value;
   useEffect(toEnd, [asked]);
+  useSought(transcript, following);
   const problem = connection.problem.value;
   const value = problem ? null : transcript.messages.value;
   return (
@@ -77,6 +80,7 @@ function Branch({ stored, thread }: { stored: Message[]; thread: Thread }) {
           <Answer key={key} message={message} thread={thread} last={last} live={live} />
         );
       })}
+      <Workspace thread={thread} />
       <p class="unseen" role="status">
         {run ? t().trace.activities[run.activity] : thread.watched.size > 0 && t().chat.answered}
       </p>

@@ -20,7 +20,7 @@ export function Question({ message, thread }: MessageProps) {
       act: () => thread.transcript.deletePair(message),
     });
   return (
-    <article class="question" aria-label={words.you}>
+    <article id={message.id} class="question" aria-label={words.you}>
       {message.attachments.length > 0 && (
         <div class="pictures">
           {message.attachments.map((id) => (

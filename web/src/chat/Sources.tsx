@@ -2,7 +2,7 @@ import { useLayoutEffect, useRef } from "preact/hooks";
 import type { Source } from "../api/types";
 import { t } from "../i18n";
 import { direction } from "../i18n/direction";
-import { number, place } from "../i18n/format";
+import { number, place, shortPlace } from "../i18n/format";
 import { placeBeside } from "../ui/beside";
 import { Icon } from "../ui/Icon";
 import {
@@ -13,6 +13,7 @@ import {
   openSource,
   pageOf,
   previewed,
+  targetOf,
 } from "./citations";
 
 export function Sources({ sources }: { sources: Source[] }) {
@@ -30,7 +31,7 @@ export function Sources({ sources }: { sources: Source[] }) {
             <span class="citation">{number(source.n)}</span>
             <bdi class="clipped">{source.title}</bdi>
             <bdi class="clipped quiet">
-              {pageOf(source)?.hostname ?? source.location?.heading?.split(" › ").at(-1)}
+              {pageOf(source)?.hostname ?? shortPlace(source.location)}
             </bdi>
           </button>
         </li>
@@ -55,6 +56,7 @@ export function Passage() {
   if (!shown) return null;
   const { source } = shown;
   const page = pageOf(source);
+  const target = targetOf(source);
   return (
     <aside
       ref={card}
@@ -68,10 +70,10 @@ export function Passage() {
       <strong dir="auto">{source.title}</strong>
       <p class="quiet">{page?.hostname ?? place(source.location)}</p>
       <blockquote dir={direction(source.passage)}>{withoutHeadings(source.passage)}</blockquote>
-      {(page || source.documentId) && (
+      {target && (
         <button type="button" class="button" onClick={() => openSource(source)}>
-          <Icon name={source.documentId ? "document" : "web"} />
-          {source.documentId ? t().chat.openDocument : t().chat.openPage}
+          <Icon name={target.icon} />
+          {target.label}
         </button>
       )}
     </aside>

@@ -3,38 +3,35 @@ import { api } from "../api/http";
 import type { Api } from "../api/types";
 import { t } from "../i18n";
 import { dollars, duration, facts, number } from "../i18n/format";
-import { Icon } from "../ui/Icon";
+import { Disclosure } from "../ui/Disclosure";
+import { Link } from "../ui/Link";
 import { Loaded, useLoad } from "../ui/Loaded";
 import { type Run, replay, type Step } from "./run";
+import { ToolCalls } from "./ToolCalls";
 
 const TICK = 200;
 
 /** How an answer came about. Without `run`, the stored trace is fetched once it is opened. */
 export function Trace({ runId, run }: { runId: string; run?: Run }) {
-  const [chosen, setChosen] = useState<boolean>();
-  const eventful = run && (run.plan === "delegate" || run.notices.length > 0 || retried(run));
-  const open = chosen ?? !!eventful;
+  const words = t().trace;
   const live = run && !run.ended;
+  const summary = (
+    <span class={live ? "working" : undefined}>
+      {live ? words.activities[run.activity] : words.title}
+    </span>
+  );
   return (
     <div class="trace">
-      <button
-        type="button"
-        class="disclosure"
-        aria-expanded={open}
-        onClick={() => setChosen(!open)}
-      >
-        <Icon name="forward" />
-        <span class={live ? "working" : undefined}>
-          {live ? t().trace.activities[run.activity] : t().trace.title}
-        </span>
-      </button>
-      {open && (run ? <Timeline run={run} /> : <StoredTimeline runId={runId} />)}
+      <Disclosure summary={summary} suggested={run && isEventful(run)}>
+        {run ? <Timeline run={run} /> : <StoredTimeline runId={runId} />}
+      </Disclosure>
     </div>
   );
 }
 
-function retried({ steps }: Run): boolean {
-  return steps.some(({ status, attempt }) => status === "retrying" || attempt > 1);
+function isEventful({ plan = "direct", notices, steps }: Run): boolean {
+  const retried = steps.some(({ status, attempt }) => status === "retrying" || attempt > 1);
+  return plan !== "direct" || notices.length > 0 || retried;
 }
 
 function StoredTimeline({ runId }: { runId: string }) {
@@ -61,11 +58,20 @@ function Timeline({ run }: { run: Run }) {
   const usage = run.usage?.calls ? run.usage : undefined;
   return (
     <div class="timeline">
+      {run.progress && (
+        <div class="research">
+          <p class="clipped">
+            <bdi>{run.progress.message}</bdi>
+          </p>
+          <progress max={100} value={run.progress.percent} aria-label={t().trace.progress} />
+        </div>
+      )}
       <ol>
         {run.steps.map((step) => (
           <Row key={step.id} step={step} run={run} now={now} />
         ))}
       </ol>
+      {run.memories.length > 0 && <Recalled memories={run.memories} />}
       {[...new Set(run.notices)].map((notice) => (
         <p key={notice} class="note" dir="auto">
           {notice}
@@ -79,6 +85,22 @@ function Timeline({ run }: { run: Run }) {
           usage && dollars(usage.costUsd),
         )}
       </p>
+    </div>
+  );
+}
+
+function Recalled({ memories }: Pick<Run, "memories">) {
+  const words = t().trace;
+  return (
+    <div class="recalled">
+      <Link to="/memory">{words.memories}</Link>
+      <ul aria-label={words.memories}>
+        {memories.map(({ id, text }) => (
+          <li key={id}>
+            <bdi>{text}</bdi>
+          </li>
+        ))}
+      </ul>
     </div>
   );
 }
@@ -119,6 +141,10 @@ function Row({ step, run, now }: { step: Step; run: Run; now: number }) {
           <bdi>{task}</bdi>
         </p>
       )}
+      <ToolCalls
+        calls={run.calls.filter(({ taskId }) => taskId === step.id)}
+        running={step.status === "running"}
+      />
       {step.error && (
         <p class="step-error">
           <bdi>{step.error}</bdi>

@@ -4,6 +4,8 @@ import { read } from "../documents/Reader";
 import { t } from "../i18n";
 import { number } from "../i18n/format";
 import { element } from "../markdown/decorate";
+import { conversationPath, navigate } from "../state/route";
+import type { IconName } from "../ui/Icon";
 
 /** Long enough for the pointer to cross from a citation to its card. */
 const LINGER = 200;
@@ -28,11 +30,33 @@ export function pageOf({ url }: Source): URL | null {
   return url && /^https?:/i.test(url) && URL.canParse(url) ? new URL(url) : null;
 }
 
+/** What a source opens, if anything. */
+export function targetOf(source: Source): { icon: IconName; label: string; go(): void } | null {
+  const words = t().chat;
+  const { documentId, conversationId, messageId } = source;
+  if (documentId) {
+    return {
+      icon: "document",
+      label: words.openDocument,
+      go: () => read({ ...source, documentId }),
+    };
+  }
+  if (conversationId) {
+    const go = () => navigate(conversationPath(conversationId, messageId));
+    return { icon: "chat", label: words.openConversation, go };
+  }
+  const page = pageOf(source);
+  if (!page) return null;
+  return {
+    icon: "web",
+    label: words.openPage,
+    go: () => open(page, "_blank", "noopener,noreferrer"),
+  };
+}
+
 export function openSource(source: Source) {
   endPreview();
-  const page = pageOf(source);
-  if (source.documentId) read({ ...source, documentId: source.documentId });
-  else if (page) open(page, "_blank", "noopener,noreferrer");
+  targetOf(source)?.go();
 }
 
 /** Hover or focus shows the passage and a click opens it. A finger cannot hover, so a tap shows. */

@@ -1,7 +1,6 @@
 import { signal } from "@preact/signals";
 import { Failure, isMissing, problemOf } from "../api/http";
 import type { Problem, ServerEvent } from "../api/types";
-import { t } from "../i18n";
 import { report } from "../state/alerts";
 import { conversations, fetchConversation } from "../state/conversations";
 import { Fallback } from "./fallback";
@@ -22,7 +21,6 @@ export class Connection {
   private state: "opening" | "socket" | "fallback" | "closed" = "opening";
   private socket?: Socket;
   private readonly fallback: Fallback;
-  private choice?: { model: string | null; resolve(): void; reject(error: unknown): void };
 
   constructor(
     private readonly id: string,
@@ -68,35 +66,17 @@ export class Connection {
     if (this.state === "fallback") this.fallback.sync();
   }
 
-  async chooseModel(model: string | null) {
-    await new Promise<void>((resolve, reject) => {
-      this.choice = { model, resolve, reject };
-      this.sendChoice();
-    }).finally(() => {
-      this.choice = undefined;
-    });
-    await fetchConversation(this.id);
-  }
-
-  private sendChoice() {
-    if (!this.choice || this.state === "opening") return;
-    const sent = this.socket?.send({ type: "configure", model: this.choice.model });
-    if (!sent) this.choice.reject(new Failure(t().problems.noSocket));
-  }
-
   private changeTo(state: Connection["state"]) {
     if (state === this.state) return;
     this.state = state;
     this.unreachable.value = false;
     if (state === "fallback") this.fallback.sync();
     else this.fallback.stop();
-    this.sendChoice();
   }
 
   private receive(event: ServerEvent) {
-    if (event.type === "configured") this.choice?.resolve();
-    else if (event.type !== "error" || event.seq) this.listener.receive(event);
-    else (this.choice?.reject ?? report)(new Failure(event));
+    if (event.type === "error" && !event.seq) report(new Failure(event));
+    else this.listener.receive(event);
   }
 
   private fail(error: unknown) {

@@ -4,7 +4,7 @@ import { problemOf } from "../api/http";
 import type { Api, Problem } from "../api/types";
 import { addDocument, documents, isBeingRead } from "../documents/library";
 import { Transfers } from "../documents/transfers";
-import { createConversation } from "../state/conversations";
+import { chooseModel, createConversation } from "../state/conversations";
 import { conversationPath, navigate } from "../state/route";
 import { me } from "../state/session";
 import { load, save } from "../state/storage";
@@ -73,6 +73,11 @@ export class Draft {
     for (const file of files) this.add(file).catch(this.refused);
   };
 
+  include(file: Attached) {
+    const others = this.content.peek().files.filter(({ id }) => id !== file.id);
+    this.change({ files: [...others, file] });
+  }
+
   detach(file: Attached) {
     this.change({ files: this.content.peek().files.filter((other) => other !== file) });
   }
@@ -97,15 +102,15 @@ export class Draft {
         : async (...sent) =>
             (await upload<Api["AttachmentResponse"]>("/attachments", ...sent)).attachment,
     );
-    this.change({ files: [...this.content.peek().files, { id, filename, kind }] });
+    this.include({ id, filename, kind });
   }
 
   private async ask() {
     const { text, files, mode, web, model } = this.content.peek();
     const thread = openThread(this.conversationId ?? (await this.startConversation()));
     if (model) {
+      await chooseModel(thread.id, model);
       this.change({ model: null });
-      await thread.connection.chooseModel(model);
     }
     const ids = (wanted: Attached["kind"]) =>
       files.filter(({ kind }) => kind === wanted).map(({ id }) => id);

@@ -1,5 +1,12 @@
 import type { Api, EventOf, ServerEvent } from "../api/types";
 
+export interface ToolCall {
+  id: string;
+  taskId: string;
+  tool: Api["ToolUse"];
+  result?: Api["ToolResult"];
+}
+
 export interface Step {
   id: string;
   agent: Api["Agent"];
@@ -26,6 +33,9 @@ export interface Run {
   steps: Step[];
   plan?: Api["PlanMode"];
   notices: string[];
+  calls: ToolCall[];
+  memories: Api["Recalled"][];
+  progress?: EventOf<"research_progress">;
   usage?: Api["Usage"];
 }
 
@@ -50,6 +60,8 @@ export function begin(start: EventOf<"run_started">): Run {
     text: "",
     steps: [routing],
     notices: [],
+    calls: [],
+    memories: [],
   };
 }
 
@@ -57,7 +69,20 @@ export function advance(before: Run, event: ServerEvent): Run {
   const run = { ...before, latestAt: Math.max(before.latestAt, event.at ?? 0) };
   switch (event.type) {
     case "status":
-      return { ...run, activity: event.status };
+      return { ...run, activity: event.status, memories: event.memories ?? run.memories };
+    case "research_progress":
+      return { ...run, progress: event };
+    case "tool_call": {
+      // A job that is tried again announces its unfinished calls again.
+      const others = run.calls.filter(({ id }) => id !== event.callId);
+      const { callId: id, taskId, tool } = event;
+      return { ...run, calls: [...others, { id, taskId, tool }] };
+    }
+    case "tool_result": {
+      const { callId, result } = event;
+      const calls = run.calls.map((call) => (call.id === callId ? { ...call, result } : call));
+      return { ...run, calls };
+    }
     case "token":
       return { ...run, activity: "writing", text: run.text + event.text };
     case "reset":

@@ -66,6 +66,19 @@ export class Transcript {
     });
   }
 
+  /** Loads back to a message, and changes to its branch if it is on another. */
+  async reach(id: string) {
+    if (await this.loadBackTo(id)) return;
+    await this.chooseVariant(id);
+    await this.loadBackTo(id);
+  }
+
+  private async loadBackTo(id: string): Promise<boolean> {
+    const found = () => this.list().some((message) => message.id === id);
+    while (!found() && this.earlier.peek()) await this.loadEarlier();
+    return found();
+  }
+
   async fetchWhole(id: string) {
     const { message } = await api<Api["MessageResponse"]>(...this.about(id));
     this.messages.value = this.list().map((old) => (old.id === id ? message : old));

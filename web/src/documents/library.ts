@@ -1,18 +1,38 @@
 import { type OnProgress, upload } from "../api/files";
 import { api, isMissing } from "../api/http";
 import type { Api, LibraryDocument } from "../api/types";
-import { PagedList } from "../state/list";
+import { byId, PagedList } from "../state/list";
 import { pause } from "../state/pause";
 
-export const documents = new PagedList<"documents", LibraryDocument>("documents");
+export const documents = new PagedList(
+  "/documents",
+  (page: Api["DocumentList"]) => page.documents,
+  byId,
+);
 
 const watched = new Set<string>();
 const LONGEST_WAIT = 5_000;
 
-export async function addDocument(file: File, onProgress: OnProgress): Promise<LibraryDocument> {
-  const { document } = await upload<Api["DocumentResponse"]>("/documents", file, onProgress);
-  documents.put(document);
+export async function addDocument(
+  file: File,
+  onProgress: OnProgress,
+  filing?: Api["Filing"],
+): Promise<LibraryDocument> {
+  const { document } = await upload<Api["DocumentResponse"]>(
+    "/documents",
+    file,
+    onProgress,
+    filing,
+  );
+  take(document, filing?.replaces);
   return document;
+}
+
+/** A revision names the document that it replaces until it has done so. */
+function take(document: LibraryDocument, replaces?: string | null) {
+  documents.put(document);
+  const replaced = !document.replaces && document.status !== "failed" && document.id !== replaces;
+  if (replaces && replaced) documents.drop(replaces);
 }
 
 export function isBeingRead({ status, indexed }: LibraryDocument): boolean {
@@ -28,7 +48,7 @@ async function watch(id: string) {
     if (!known || !isBeingRead(known)) break;
     try {
       const { document } = await api<Api["DocumentResponse"]>(`/documents/${id}`);
-      if (documents.find(id)) documents.put(document);
+      if (documents.find(id)) take(document, known.replaces);
     } catch (error) {
       if (isMissing(error)) documents.drop(id);
     }

@@ -33,6 +33,18 @@ export function facts(...parts: (string | false | 0 | null | undefined)[]): stri
   return parts.flatMap((part) => (part ? `\u2068${part}\u2069` : [])).join(t().separator);
 }
 
+/** The narrowest place that a reader would look for: a page, a slide, rows or a heading. */
+export function shortPlace(location: Source["location"]): string | undefined {
+  const words = t().documents;
+  const { page, slide, rows, sheet, heading } = location ?? {};
+  if (page) return words.page(number(page));
+  if (slide) return words.slide(number(slide));
+  if (rows) return facts(sheet, words.rows(rows.map((row) => number(row)).join("–")));
+  return sheet ?? heading?.split(" › ").at(-1);
+}
+
 export function place(location: Source["location"]): string {
-  return facts(location?.heading, location?.line && t().documents.line(number(location.line)));
+  const { page, slide, rows, sheet, heading, line } = location ?? {};
+  if (page || slide || rows || sheet) return facts(shortPlace(location), heading);
+  return facts(heading, line && t().documents.line(number(line)));
 }

@@ -2,7 +2,6 @@ import { useEffect } from "preact/hooks";
 import { Composer } from "../chat/Composer";
 import { draftOf } from "../chat/draft";
 import { Messages } from "../chat/Messages";
-import { Passage } from "../chat/Sources";
 import { closeThread, openThread } from "../chat/thread";
 import { Welcome } from "../chat/Welcome";
 import { t } from "../i18n";
@@ -41,7 +40,6 @@ export function Chat() {
           </p>
         )}
       </div>
-      <Passage />
     </>
   );
 }

@@ -1,11 +1,13 @@
 import { useState } from "preact/hooks";
+import { api } from "../api/http";
 import { t } from "../i18n";
 import { direction } from "../i18n/direction";
 import { report } from "../state/alerts";
 import { me, saveInstructions, service, signOut } from "../state/session";
 import { theme } from "../state/theme";
+import { Card } from "../ui/Card";
 import { confirmFirst } from "../ui/Confirm";
-import { Form } from "../ui/Form";
+import { Form, Submit } from "../ui/Form";
 import { LanguagePicker } from "../ui/LanguagePicker";
 import { Page } from "../ui/Page";
 import { Select } from "../ui/Select";
@@ -15,8 +17,7 @@ export function Settings() {
   return (
     <Page title={words.title}>
       <Instructions />
-      <section class="card">
-        <h2>{words.appearance}</h2>
+      <Card title={words.appearance}>
         <div class="fields">
           <Select
             label={words.theme}
@@ -28,8 +29,9 @@ export function Settings() {
           />
           <LanguagePicker />
         </div>
-      </section>
+      </Card>
       <Keys />
+      <Reindex />
       <Account />
       <p class="quiet">Consort {service.value?.version}</p>
     </Page>
@@ -41,9 +43,7 @@ function Instructions() {
   const [text, setText] = useState(me.value?.instructions ?? "");
   const [saved, setSaved] = useState<string>();
   return (
-    <section class="card">
-      <h2>{words.instructions}</h2>
-      <p class="quiet">{words.instructionsHint}</p>
+    <Card title={words.instructions} hint={words.instructionsHint}>
       <Form submit={() => saveInstructions(text).then(() => setSaved(text))}>
         <textarea
           rows={4}
@@ -52,16 +52,9 @@ function Instructions() {
           value={text}
           onInput={(event) => setText(event.currentTarget.value)}
         />
-        <div class="buttons">
-          <span class="quiet" role="status">
-            {saved === text && t().saved}
-          </span>
-          <button type="submit" class="button primary">
-            {t().save}
-          </button>
-        </div>
+        <Submit label={t().save} outcome={saved === text && t().saved} />
       </Form>
-    </section>
+    </Card>
   );
 }
 
@@ -71,10 +64,10 @@ function Keys() {
     "Shift + Enter": t().settings.newLine,
     Esc: t().chat.stop,
     "Ctrl/⌘ + Shift + O": t().shell.newChat,
+    "Ctrl/⌘ + K": t().search.title,
   };
   return (
-    <section class="card">
-      <h2>{t().settings.keyboard}</h2>
+    <Card title={t().settings.keyboard}>
       <dl class="keys">
         {Object.entries(keys).map(([key, action]) => (
           <div key={key}>
@@ -85,7 +78,19 @@ function Keys() {
           </div>
         ))}
       </dl>
-    </section>
+    </Card>
+  );
+}
+
+function Reindex() {
+  const words = t().settings;
+  const [started, setStarted] = useState(false);
+  return (
+    <Card title={words.index} hint={words.indexHint}>
+      <Form submit={() => api("/reindex", { method: "POST" }).then(() => setStarted(true))}>
+        <Submit label={words.reindex} outcome={started && words.reindexing} plain />
+      </Form>
+    </Card>
   );
 }
 
@@ -102,14 +107,12 @@ function Account() {
         })
       : signOut().catch(report);
   return (
-    <section class="card">
-      <h2>{words.account}</h2>
-      <p class="quiet">{words.kinds[kind]}</p>
+    <Card title={words.account} hint={words.kinds[kind]}>
       <div class="buttons">
         <button type="button" class="button" onClick={leave}>
           {words.signOut}
         </button>
       </div>
-    </section>
+    </Card>
   );
 }

@@ -1,20 +1,47 @@
 import type { ComponentType } from "preact";
 import { t } from "../i18n";
 import type { IconName } from "../ui/Icon";
-import { Documents } from "./Documents";
-import { Settings } from "./Settings";
-import { Usage } from "./Usage";
+import { lazy } from "../ui/lazy";
 
-interface Screen {
+export interface Screen {
   path: string;
   icon: IconName;
   title: () => string;
   View: ComponentType;
 }
 
+export const SEARCH: Screen = {
+  path: "/search",
+  icon: "search",
+  title: () => t().search.title,
+  View: lazy(async () => (await import("./Search")).Search),
+};
+
 /** The screens besides the chat. An entry here gives one its route and its link in the sidebar. */
 export const SCREENS: Screen[] = [
-  { path: "/documents", icon: "document", title: () => t().documents.title, View: Documents },
-  { path: "/usage", icon: "usage", title: () => t().usage.title, View: Usage },
-  { path: "/settings", icon: "settings", title: () => t().settings.title, View: Settings },
+  SEARCH,
+  {
+    path: "/documents",
+    icon: "document",
+    title: () => t().documents.title,
+    View: lazy(async () => (await import("./Documents")).Documents),
+  },
+  {
+    path: "/memory",
+    icon: "memory",
+    title: () => t().memory.title,
+    View: lazy(async () => (await import("./Memory")).Memory),
+  },
+  {
+    path: "/usage",
+    icon: "usage",
+    title: () => t().usage.title,
+    View: lazy(async () => (await import("./Usage")).Usage),
+  },
+  {
+    path: "/settings",
+    icon: "settings",
+    title: () => t().settings.title,
+    View: lazy(async () => (await import("./Settings")).Settings),
+  },
 ];

@@ -1,4 +1,4 @@
-import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import { useState } from "preact/hooks";
 import type { Api, Conversation } from "../api/types";
 import { draftOf } from "../chat/draft";
 import { t } from "../i18n";
@@ -11,11 +11,10 @@ import {
 } from "../state/conversations";
 import { conversationId, conversationPath, navigate } from "../state/route";
 import { confirmFirst } from "../ui/Confirm";
-import { Dialog } from "../ui/Dialog";
-import { Form } from "../ui/Form";
 import { Link } from "../ui/Link";
 import { Menu } from "../ui/Menu";
 import { Paged } from "../ui/Paged";
+import { Prompt } from "../ui/Prompt";
 
 const WEEK = 7 * 24 * 3_600_000;
 
@@ -82,34 +81,15 @@ function Row({ conversation }: { conversation: Conversation }) {
         <bdi class="clipped">{title}</bdi>
       </Link>
       <Menu label={t().labelled(words.actions, title)} items={items} />
-      {renaming && <Rename conversation={conversation} close={() => setRenaming(false)} />}
-    </li>
-  );
-}
-
-function Rename({ conversation, close }: { conversation: Conversation; close: () => void }) {
-  const input = useRef<HTMLInputElement>(null);
-  useLayoutEffect(() => {
-    input.current?.focus();
-    input.current?.select();
-  }, []);
-  return (
-    <Dialog title={t().shell.rename} onClose={close}>
-      <Form submit={(field) => renameConversation(conversation.id, field("title")).then(close)}>
-        <input
-          ref={input}
-          name="title"
-          dir="auto"
-          required
-          aria-label={t().shell.title}
-          defaultValue={conversation.title}
+      {renaming && (
+        <Prompt
+          title={words.rename}
+          label={words.title}
+          value={title}
+          save={(next) => renameConversation(id, next)}
+          close={() => setRenaming(false)}
         />
-        <div class="buttons">
-          <button type="submit" class="button primary">
-            {t().save}
-          </button>
-        </div>
-      </Form>
-    </Dialog>
+      )}
+    </li>
   );
 }

@@ -1,7 +1,8 @@
 import { useEffect, useRef, useState } from "preact/hooks";
+import { Passage } from "../chat/Sources";
 import { Reader } from "../documents/Reader";
 import { t } from "../i18n";
-import { SCREENS } from "../screens";
+import { SCREENS, SEARCH } from "../screens";
 import { Chat } from "../screens/Chat";
 import { conversations } from "../state/conversations";
 import { conversationId, navigate, path, visits } from "../state/route";
@@ -12,11 +13,12 @@ import { Sidebar } from "./Sidebar";
 
 const phone = matchMedia("(width < 48rem)");
 
-function startNewChat(event: KeyboardEvent) {
-  // `code` names the key's place, so the shortcut also works on a Persian layout.
-  if (!(event.ctrlKey || event.metaKey) || !event.shiftKey || event.code !== "KeyO") return;
+function takeShortcut(event: KeyboardEvent) {
+  // `code` names the key's place, so the shortcuts also work on a Persian layout.
+  const to = event.shiftKey ? event.code === "KeyO" && "/" : event.code === "KeyK" && SEARCH.path;
+  if (!(event.ctrlKey || event.metaKey) || !to) return;
   event.preventDefault();
-  navigate("/");
+  navigate(to);
 }
 
 function Missing() {
@@ -36,8 +38,8 @@ export function Shell() {
   }, [title]);
   useEffect(() => {
     phone.onchange = () => setNarrow(phone.matches);
-    addEventListener("keydown", startNewChat);
-    return () => removeEventListener("keydown", startNewChat);
+    addEventListener("keydown", takeShortcut);
+    return () => removeEventListener("keydown", takeShortcut);
   }, []);
   useEffect(() => setDrawer(false), [visits.value]);
   return (
@@ -62,6 +64,7 @@ export function Shell() {
         <View />
       </main>
       <Reader />
+      <Passage />
     </div>
   );
 }

@@ -1,6 +1,6 @@
 import { useEffect } from "preact/hooks";
 import { t } from "../i18n";
-import { SCREENS } from "../screens";
+import { SCREENS, type Screen, SEARCH } from "../screens";
 import { report } from "../state/alerts";
 import { conversations, importConversation } from "../state/conversations";
 import { conversationPath, navigate } from "../state/route";
@@ -33,26 +33,35 @@ export function Sidebar() {
         <IconButton
           icon="import"
           label={words.import}
-          onClick={() => pickFiles(importAll, ".json")}
+          onClick={() => pickFiles(importAll, { accept: ".json" })}
         />
       </div>
-      <Link to="/" class="button new-chat">
-        <Icon name="add" />
-        {words.newChat}
-      </Link>
+      <div class="sidebar-start">
+        <Link to="/" class="button new-chat">
+          <Icon name="add" />
+          {words.newChat}
+        </Link>
+        <ScreenLink screen={SEARCH} />
+      </div>
       <section class="conversations" aria-label={words.conversations}>
         <ConversationList />
       </section>
       <ul class="sidebar-foot">
-        {SCREENS.map(({ path, icon, title }) => (
-          <li key={path}>
-            <Link to={path} class="side-link">
-              <Icon name={icon} />
-              {title()}
-            </Link>
+        {SCREENS.filter((screen) => screen !== SEARCH).map((screen) => (
+          <li key={screen.path}>
+            <ScreenLink screen={screen} />
           </li>
         ))}
       </ul>
     </nav>
+  );
+}
+
+function ScreenLink({ screen: { path, icon, title } }: { screen: Screen }) {
+  return (
+    <Link to={path} class="side-link">
+      <Icon name={icon} />
+      {title()}
+    </Link>
   );
 }

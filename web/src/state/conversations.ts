@@ -2,10 +2,14 @@ import { download } from "../api/files";
 import { api, Failure, type Options } from "../api/http";
 import type { Api, Conversation } from "../api/types";
 import { t } from "../i18n";
-import { PagedList } from "./list";
+import { byId, PagedList } from "./list";
 import { pause } from "./pause";
 
-export const conversations = new PagedList<"conversations", Conversation>("conversations");
+export const conversations = new PagedList(
+  "/conversations",
+  (page: Api["ConversationList"]) => page.conversations,
+  byId,
+);
 
 export const EXTENSIONS: Record<Api["ExportFormat"], string> = {
   markdown: "md",
@@ -31,6 +35,11 @@ export function fetchConversation(id: string) {
 
 export function renameConversation(id: string, title: string) {
   return call(`/${id}`, { method: "PATCH", body: { title } });
+}
+
+/** With `null`, the conversation goes back to the usual model. */
+export function chooseModel(id: string, model: string | null) {
+  return call(`/${id}`, { method: "PATCH", body: { model: model ?? "" } });
 }
 
 /** The title is written in the background after the first answer, and no event announces it. */

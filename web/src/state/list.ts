@@ -1,51 +1,70 @@
 import { signal } from "@preact/signals";
-import { api, problemOf } from "../api/http";
+import { api, type Options, problemOf } from "../api/http";
 import type { Problem } from "../api/types";
 
-/** One of the API's paged lists, as far as it has been read. */
-export class PagedList<Plural extends string, Item extends { id: string }> {
-  readonly items = signal<Item[] | null>(null);
-  readonly cursor = signal<string | null>(null);
-  readonly problem = signal<Problem | null>(null);
+export interface ListPage {
+  nextCursor?: string | null;
+}
 
-  constructor(private readonly plural: Plural) {}
+export function byId({ id }: { id: string }): string {
+  return id;
+}
+
+/** One of the API's paged lists, as far as it has been read. */
+export class PagedList<Item, Page extends ListPage> {
+  readonly items = signal<Item[] | null>(null);
+  readonly lastPage = signal<Page | null>(null);
+  readonly problem = signal<Problem | null>(null);
+  private query: Options["query"];
+
+  constructor(
+    private readonly path: string,
+    private readonly itemsOf: (page: Page) => Item[],
+    private readonly idOf: (item: Item) => string,
+  ) {}
+
+  /** Reads from the start, with other parameters from now on. */
+  filter(query: Options["query"]) {
+    this.query = query;
+    return this.load();
+  }
 
   /** Reads from the start, or adds the page at `cursor`. */
   async load(cursor?: string | null) {
+    const { query } = this;
     try {
       const before = this.items.peek();
-      const page = await api<Record<Plural, Item[]> & { nextCursor?: string | null }>(
-        `/${this.plural}`,
-        { query: { cursor } },
-      );
+      const page = await api<Page>(this.path, { query: { ...query, cursor } });
+      if (query !== this.query) return;
       const now = this.items.peek() ?? [];
       // What changed here while the page was on its way is newer than the page.
       const kept = cursor ? now : now.filter((item) => !before?.includes(item));
-      const known = new Set(kept.map(({ id }) => id));
-      this.items.value = [...kept, ...page[this.plural].filter(({ id }) => !known.has(id))];
-      this.cursor.value = page.nextCursor ?? null;
+      const known = new Set(kept.map(this.idOf));
+      const fresh = this.itemsOf(page).filter((item) => !known.has(this.idOf(item)));
+      this.items.value = [...kept, ...fresh];
+      this.lastPage.value = page;
       this.problem.value = null;
     } catch (error) {
-      this.problem.value = problemOf(error);
+      if (query === this.query) this.problem.value = problemOf(error);
     }
   }
 
   find(id: string | undefined): Item | undefined {
-    return this.items.value?.find((item) => item.id === id);
+    return this.items.value?.find((item) => this.idOf(item) === id);
   }
 
   put(item: Item) {
     const items = this.items.peek() ?? [];
-    const at = items.findIndex(({ id }) => id === item.id);
+    const at = items.findIndex((other) => this.idOf(other) === this.idOf(item));
     this.items.value = at < 0 ? [item, ...items] : items.with(at, item);
   }
 
-  drop(id: string) {
-    this.items.value = this.items.peek()?.filter((item) => item.id !== id) ?? null;
+  drop(...ids: string[]) {
+    this.items.value = this.items.peek()?.filter((item) => !ids.includes(this.idOf(item))) ?? null;
   }
 
   async delete(id: string) {
-    await api(`/${this.plural}/${id}`, { method: "DELETE" });
+    await api(`${this.path}/${id}`, { method: "DELETE" });
     this.drop(id);
   }
 }

@@ -5,13 +5,13 @@ export const path = signal(location.pathname);
 export const visits = signal(0);
 export const conversationId = computed(() => /^\/c\/([\w-]+)$/.exec(path.value)?.[1]);
 
-export function conversationPath(id: string): string {
-  return `/c/${id}`;
+export function conversationPath(id: string, messageId?: string | null): string {
+  return messageId ? `/c/${id}#${messageId}` : `/c/${id}`;
 }
 
 export function navigate(to: string) {
   if (to !== path.peek()) history.pushState(null, "", to);
-  path.value = to;
+  path.value = location.pathname;
   visits.value++;
 }
 

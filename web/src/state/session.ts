@@ -13,6 +13,10 @@ export function takesGuests(): boolean {
   return service.value?.signIn.includes("guest") ?? false;
 }
 
+export function isAdmin(): boolean {
+  return me.value?.role === "admin";
+}
+
 export async function startSession() {
   const discover = async () => {
     service.value = await api<Api["Discovery"]>("");

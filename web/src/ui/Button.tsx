@@ -14,6 +14,15 @@ export function IconButton({ icon, label, ...rest }: IconButtonProps) {
   );
 }
 
+export function AddButton({ label, onClick }: { label: string; onClick: () => void }) {
+  return (
+    <button type="button" class="button primary" onClick={onClick}>
+      <Icon name="add" />
+      {label}
+    </button>
+  );
+}
+
 export function CopyButton({ text }: { text: string }) {
   const [copied, setCopied] = useState(false);
   return (

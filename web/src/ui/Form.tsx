@@ -34,3 +34,25 @@ export function Form({ submit, children }: Props) {
     </form>
   );
 }
+
+interface SubmitProps {
+  label: string;
+  /** What to say once the form has been taken. */
+  outcome?: string | false;
+  plain?: boolean;
+}
+
+export function Submit({ label, outcome, plain }: SubmitProps) {
+  return (
+    <div class="buttons">
+      {outcome !== undefined && (
+        <span class="quiet" role="status">
+          {outcome}
+        </span>
+      )}
+      <button type="submit" class={plain ? "button" : "button primary"}>
+        {label}
+      </button>
+    </div>
+  );
+}

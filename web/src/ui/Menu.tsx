@@ -7,7 +7,7 @@ export interface MenuItem {
   choose: () => void;
 }
 
-export function Menu({ label, items }: { label: string; items: MenuItem[] }) {
+export function Menu({ label, items }: { label: string; items: (MenuItem | false)[] }) {
   const id = useId();
   const box = useRef<HTMLDivElement>(null);
   const [open, setOpen] = useState(false);
@@ -39,19 +39,21 @@ export function Menu({ label, items }: { label: string; items: MenuItem[] }) {
         onKeyDown={step}
       >
         {open &&
-          items.map((item) => (
-            <button
-              key={item.label}
-              type="button"
-              role="menuitem"
-              onClick={() => {
-                box.current?.hidePopover();
-                item.choose();
-              }}
-            >
-              {item.label}
-            </button>
-          ))}
+          items
+            .filter((item) => item !== false)
+            .map((item) => (
+              <button
+                key={item.label}
+                type="button"
+                role="menuitem"
+                onClick={() => {
+                  box.current?.hidePopover();
+                  item.choose();
+                }}
+              >
+                {item.label}
+              </button>
+            ))}
       </div>
     </>
   );

@@ -1,17 +1,18 @@
 import type { ComponentChildren } from "preact";
 import { t } from "../i18n";
-import type { PagedList } from "../state/list";
+import type { ListPage, PagedList } from "../state/list";
 import { Loaded } from "./Loaded";
 import { Trouble } from "./Trouble";
 
-interface Props<Item extends { id: string }> {
-  list: PagedList<string, Item>;
+interface Props<Item, Page extends ListPage> {
+  list: PagedList<Item, Page>;
   empty: string;
   children: (items: Item[]) => ComponentChildren;
 }
 
-export function Paged<Item extends { id: string }>({ list, empty, children }: Props<Item>) {
-  const [value, problem, cursor] = [list.items.value, list.problem.value, list.cursor.value];
+export function Paged<Item, Page extends ListPage>({ list, empty, children }: Props<Item, Page>) {
+  const [value, problem] = [list.items.value, list.problem.value];
+  const cursor = list.lastPage.value?.nextCursor;
   const retry = () => list.load();
   return (
     <Loaded loading={{ value, problem, retry }}>

@@ -1,3 +1,4 @@
+import { readFile } from "node:fs/promises";
 import { expect, type Locator, type Page } from "@playwright/test";
 import { ADMIN_TOKEN } from "./server";
 
@@ -71,11 +72,39 @@ export class App {
     return this.pick("Attach images or documents", ...files);
   }
 
-  async chooseAction(name: string) {
-    await this.button(/^Actions/)
+  /** Chooses from the menu of a row, or else of the first conversation. */
+  async chooseAction(name: string, row?: string) {
+    await this.button(row ? `Actions: ${row}` : /^Actions/)
       .first()
       .click();
     await this.page.getByRole("menuitem", { name }).click();
+  }
+
+  /** Agrees to the open dialog. */
+  confirm(verb: string) {
+    return this.page.getByRole("dialog").getByRole("button", { name: verb, exact: true }).click();
+  }
+
+  row(text: string): Locator {
+    return this.page.locator("main :is(li, tr)").filter({ hasText: text });
+  }
+
+  chooseMode(mode: "deep" | "agent") {
+    return this.page.getByRole("combobox", { name: "Mode", exact: true }).selectOption(mode);
+  }
+
+  /** The file that `start` downloads. */
+  async saved(start: () => Promise<void>) {
+    const [download] = await Promise.all([this.page.waitForEvent("download"), start()]);
+    const text = await readFile(await download.path(), "utf8");
+    return { name: download.suggestedFilename(), text };
+  }
+
+  async remember(text: string) {
+    await this.button("Add a memory").click();
+    await this.page.getByLabel("What to remember").fill(text);
+    await this.confirm("Save");
+    await expect(this.page.getByRole("dialog")).toBeHidden();
   }
 
   async importMessages(count: number, content = (at: number) => `Message ${at}.`) {

@@ -31,8 +31,11 @@ export class Call {
 
   delegate(...tasks: { id: string; agent: string; input: string; dependsOn?: string[] }[]) {
     const subtasks = tasks.map((task) => ({ dependsOn: [], ...task }));
-    const plan = JSON.stringify({ rationale: "This needs looking up.", subtasks });
-    const call = { index: 0, id: "call", function: { name: "delegate", arguments: plan } };
+    this.useTool("delegate", { rationale: "This needs looking up.", subtasks });
+  }
+
+  useTool(name: string, values: object) {
+    const call = { index: 0, id: "call", function: { name, arguments: JSON.stringify(values) } };
     this.send({ choices: [{ delta: { tool_calls: [call] } }] }).end("tool_calls");
   }
 
