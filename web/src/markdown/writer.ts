@@ -1,5 +1,5 @@
 import type { Token } from "marked";
-import { decorate } from "./decorate";
+import { decorate, element } from "./decorate";
 import { lex, toNodes } from "./parse";
 
 /** Characters parsed in one frame. */
@@ -10,7 +10,8 @@ const LINK_DEFINITION = /^ {0,3}\[[^\]\n]+\]: /m;
 
 /**
  * Writes Markdown into an element as it grows. Blocks that can no longer change are parsed once and
- * left alone, so a frame's work does not depend on the length of the answer.
+ * left alone, in groups that the browser need not lay out or paint again. So a frame's work hardly
+ * depends on the length of the answer.
  */
 export class Writer {
   private text = "";
@@ -19,6 +20,7 @@ export class Writer {
   /** The start of the text, whose nodes are final. */
   private settled = "";
   private open: ChildNode[] = [];
+  private group?: { element: HTMLElement; from: number };
   private frame = 0;
   private readonly unseenCode = new IntersectionObserver((entries) => this.colour(entries));
 
@@ -33,6 +35,7 @@ export class Writer {
     if (!this.text.startsWith(this.settled) || this.needsWhole()) {
       this.root.replaceChildren();
       this.settled = "";
+      this.group = undefined;
     }
     if (!streaming) this.stop();
     if (!this.frame) this.step();
@@ -75,8 +78,8 @@ export class Writer {
       const open = all && !this.streaming ? [] : blocks.splice(firstOpen(blocks, slice));
       if (!all && blocks.length === 0) continue;
       if (blocks.length > 0) {
-        this.settled += slice.slice(0, slice.length - source(open).length);
         this.append(blocks, true);
+        this.settled += slice.slice(0, slice.length - source(open).length);
       }
       if (all) this.open = this.append(open, false);
       return all;
@@ -92,8 +95,17 @@ export class Writer {
       this.unseenCode.observe(code);
     }
     const added = [...nodes.childNodes];
-    this.root.append(nodes);
+    this.lastGroup().append(nodes);
     return added;
+  }
+
+  private lastGroup(): HTMLElement {
+    const from = this.settled.length;
+    if (!this.group || from - this.group.from > SLICE) {
+      this.group = { element: element("div", { className: "blocks" }), from };
+      this.root.append(this.group.element);
+    }
+    return this.group.element;
   }
 
   private colour(entries: IntersectionObserverEntry[]) {
