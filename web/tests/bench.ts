@@ -45,8 +45,7 @@ test("opening 1,000 messages", async ({ app, page }) => {
 test("streaming 20,000 words", async ({ app, model, page, browser }) => {
   const text = Array.from({ length: 84 }, (_, at) => section(at)).join("");
   await app.configure({ limits: { maxOutputTokens: 60_000 } });
-  await app.open();
-  await app.ask("Write at length");
+  await app.begin("Write at length");
   const call = await model.next();
   await browser.startTracing(page, { categories: ["disabled-by-default-devtools.timeline"] });
   for (let at = 0; at < text.length; at += 200) {

@@ -26,8 +26,7 @@ test("Markdown streams, and its code is coloured and can be copied", async ({
 });
 
 test("a stopped answer keeps its text and can be continued", async ({ app, model, page }) => {
-  await app.open();
-  await app.ask("Count");
+  await app.begin("Count");
   (await model.next()).say("One, two,");
   await expect(app.text).toHaveText("One, two,");
   await app.button("Stop").click();
@@ -44,8 +43,7 @@ test("editing and regenerating make variants, and a pair can be deleted", async 
   model,
   page,
 }) => {
-  await app.open();
-  await app.ask("First");
+  await app.begin("First");
   await model.answer("A");
   await app.answered("A");
   await app.button("Regenerate").click();
@@ -119,8 +117,7 @@ test("a failed run shows its fix, also after a reload, and can be retried", asyn
   model,
   page,
 }) => {
-  await app.open();
-  await app.ask("Hello");
+  await app.begin("Hello");
   (await model.next()).refuse(401);
   await expect(page.locator(".answer .fix")).toContainText("OPENAI_API_KEY");
   await page.reload();
@@ -136,8 +133,7 @@ test("the page follows an answer only while the reader is at the end", async ({
   page,
 }) => {
   const lines = (name: string) => `${"A line.\n\n".repeat(40)}${name}\n\n`;
-  await app.open();
-  await app.ask("Go on");
+  await app.begin("Go on");
   const call = (await model.next()).say(lines("First mark"));
   await expect(page.getByText("First mark")).toBeInViewport();
   await page.getByText("First mark").hover();
@@ -162,8 +158,7 @@ test("a long conversation opens at its end and pages back in place", async ({ ap
 });
 
 test("a conversation is renamed, exported, deleted and imported", async ({ app, model, page }) => {
-  await app.open();
-  await app.ask("Keep this");
+  await app.begin("Keep this");
   await model.answer("Kept.");
   await expect(app.conversations).toHaveText([model.title]);
   await app.chooseAction("Rename");
@@ -182,4 +177,32 @@ test("a conversation is renamed, exported, deleted and imported", async ({ app, 
   await app.pick("Import a conversation", file("Notes.json", saved.text));
   await expect(app.conversations).toHaveText(["Notes"]);
   await expect(app.answers).toHaveText(["Kept."]);
+});
+
+test("the keyboard alone skips the sidebar, stops an answer and works a menu", async ({
+  app,
+  model,
+  page,
+}) => {
+  const press = async (...keys: string[]) => {
+    for (const key of keys) await page.keyboard.press(key);
+  };
+  await app.open("/usage");
+  await press("Tab", "Enter");
+  await expect(page.getByRole("main")).toBeFocused();
+  await press("Control+Shift+O");
+  await expect(app.box).toBeFocused();
+  await press("H", "i", "Enter");
+  (await model.next()).say("Hel");
+  await expect(app.text).toHaveText("Hel");
+  await press("Escape");
+  await expect(page.locator(".ending")).toContainText("Stopped.");
+
+  await app.conversations.focus();
+  await press("Tab", "Enter");
+  await expect(page.getByRole("menuitem", { name: "Rename" })).toBeFocused();
+  await press("ArrowUp", "Enter");
+  await expect(page.getByRole("dialog")).toContainText("Delete this conversation?");
+  await press("Escape");
+  await expect(app.button(/^Actions/)).toBeFocused();
 });

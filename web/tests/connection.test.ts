@@ -15,8 +15,7 @@ test("a reload mid-answer and a second tab both end with the whole text", async 
   page,
   context,
 }) => {
-  await app.open();
-  await app.ask("Tell me");
+  await app.begin("Tell me");
   const call = (await model.next()).say("Before");
   await expect(app.text).toHaveText("Before");
   await page.reload();
@@ -39,8 +38,7 @@ test("events that come twice, or are lost, leave the text right", async ({ app, 
     if (!lost.frame && frame.includes('"text":" two"')) lost.frame = frame;
     else for (const copy of [frame, frame]) socket.send(copy);
   });
-  await app.open();
-  await app.ask("Count");
+  await app.begin("Count");
   const call = (await model.next()).say("one");
   await expect(app.text).toHaveText("one");
   call.say(" two");
@@ -75,8 +73,7 @@ test("an idle socket is pinged, and a lost one is opened again", async ({ app, m
 
 test("where sockets are blocked, answers stream over SSE", async ({ app, model, page }) => {
   await page.routeWebSocket(/agents/, (socket) => socket.close());
-  await app.open();
-  await app.ask("Hello");
+  await app.begin("Hello");
   const call = (await model.next()).say("By");
   await expect(app.text).toHaveText("By");
   await page.reload();
@@ -116,8 +113,7 @@ test("a question and an answer larger than a frame are shown whole", async ({
 }) => {
   const question = `${"问".repeat(15_000)}完`;
   const paragraphs = Array.from({ length: 400 }, (_, at) => `${at} ${"word ".repeat(20)}end.`);
-  await app.open();
-  await app.ask(question);
+  await app.begin(question);
   await model.answer(paragraphs.join("\n\n"));
   await app.answered("399 word");
   for (const again of [() => {}, () => page.reload()]) {

@@ -133,3 +133,16 @@ test("pasted and dropped images reach the model and stay in the question", async
   await expect(page.locator(".question img")).toHaveCount(2);
   await expect(page.locator(".question img").first()).toHaveJSProperty("naturalWidth", 8);
 });
+
+test("a file shows its progress as it is sent, and then as it is read", async ({ app, page }) => {
+  await app.open("/documents");
+  await expect(page.getByText("No documents yet.")).toBeVisible();
+  const [sending, asking] = [app.hold("**/api/documents"), app.hold("**/api/documents/*")];
+  await app.pick("Add documents", HANDBOOK);
+  await expect(page.getByRole("progressbar", { name: "Uploading" })).toBeVisible();
+  await (await sending).continue();
+  await expect(page.getByRole("progressbar", { name: "Reading" })).toBeVisible();
+  await (await asking).continue();
+  await expect(app.row("handbook.md")).toContainText("Ready");
+  await expect(page.getByRole("progressbar")).toHaveCount(0);
+});

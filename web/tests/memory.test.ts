@@ -23,10 +23,10 @@ test("memories are added, searched, sorted, edited, starred, deleted and restore
   await page.getByLabel("Select all").check();
   await page.getByRole("searchbox").fill("stoneware");
   await expect(texts).toHaveText(["Fires stoneware"]);
-  await expect(app.button("Delete 1")).toBeVisible();
+  await expect(app.button("Delete 1 selected")).toBeVisible();
   await page.getByRole("searchbox").clear();
   await page.getByLabel("Select: Works evenings").uncheck();
-  await app.button("Delete 2").click();
+  await app.button("Delete 2 selected").click();
   await expect(texts).toHaveText(["Works evenings"]);
   await app.button("Undo").click();
   await expect(texts).toHaveCount(3);

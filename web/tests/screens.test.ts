@@ -1,7 +1,6 @@
-import AxeBuilder from "@axe-core/playwright";
-import type { Page } from "@playwright/test";
-import { file, HANDBOOK } from "./support/app";
+import { type App, file, HANDBOOK } from "./support/app";
 import { expect, test } from "./support/fixtures";
+import { inspect, look } from "./support/inspect";
 
 const ANSWER = `## Cooling
 
@@ -16,20 +15,26 @@ def is_cool(hours):  # From the handbook.
     return hours >= 12 and print("Open it")
 \`\`\``;
 
-/** Checks the screen in both themes. With CONSORT_SCREENSHOTS, it also saves pictures there. */
-async function inspect(page: Page, name: string) {
-  for (const colorScheme of ["dark", "light"] as const) {
-    await page.emulateMedia({ colorScheme });
-    const folder = process.env.CONSORT_SCREENSHOTS;
-    if (folder) await page.screenshot({ path: `${folder}/${name}-${colorScheme}.png` });
-    const { violations } = await new AxeBuilder({ page }).setLegacyMode().analyze();
-    const found = violations.map(({ id, nodes }) => `${id}: ${nodes.map(({ target }) => target)}`);
-    expect.soft(found, `${name}, ${colorScheme}`).toEqual([]);
-  }
-  expect(await page.evaluate(() => document.documentElement.scrollWidth - innerWidth)).toBe(0);
+const PHONE = { width: 375, height: 740 };
+
+/** Opens each address, waits for its selector, and inspects it. Then again in Persian, on a phone. */
+async function tour(app: App, screens: Record<string, string>) {
+  const { page } = app;
+  const visit = async (check: typeof look, suffix: string) => {
+    for (const [path, ready] of Object.entries(screens)) {
+      await page.goto(`/${path}`);
+      await expect(page.locator(ready).first()).toBeVisible();
+      await check(page, path.replace("/", "-") + suffix);
+    }
+  };
+  await visit(inspect, "");
+  await app.open("/settings");
+  await page.getByLabel("Language").selectOption("fa");
+  await page.setViewportSize(PHONE);
+  await visit(look, "-persian-phone");
 }
 
-test("every screen passes axe in both themes", async ({ app, model, page }) => {
+test("the chat and the library pass axe in both themes", async ({ app, model, page }) => {
   test.slow();
   await app.open();
   await inspect(page, "welcome");
@@ -68,14 +73,13 @@ test("every screen passes axe in both themes", async ({ app, model, page }) => {
   await expect(page.getByRole("heading", { name: "Recent calls" })).toBeVisible();
   await inspect(page, "usage");
   await app.go("Settings");
-  await inspect(page, "settings");
 
   await page.getByLabel("Language").selectOption("fa");
   await app.conversations.click();
   await app.button("روند پاسخ").first().click();
   await expect(page.locator(".timeline")).toBeVisible();
   await inspect(page, "persian");
-  await page.setViewportSize({ width: 375, height: 740 });
+  await page.setViewportSize(PHONE);
   await inspect(page, "phone");
   await app.button("منو").click();
   await inspect(page, "drawer");
@@ -83,9 +87,104 @@ test("every screen passes axe in both themes", async ({ app, model, page }) => {
   await page.getByLabel("زبان").selectOption("en");
   await app.button("Sign out").click();
   await inspect(page, "confirm");
-  await page.getByRole("dialog").getByRole("button", { name: "Sign out" }).click();
+  await app.confirm("Sign out");
   await expect(page.getByRole("heading", { name: "Sign in" })).toBeVisible();
   await inspect(page, "sign-in");
+});
+
+test("tool calls, research, search and memory pass axe in both themes", async ({
+  app,
+  model,
+  page,
+}) => {
+  test.slow();
+  await app.open("/memory");
+  await expect(page.getByText("Nothing yet.")).toBeVisible();
+  await inspect(page, "no-memories");
+  for (const text of ["Fires stoneware to cone 10", "Prefers metric units", "Sells at markets"])
+    await app.remember(text);
+  await app.button("Favourite: Prefers metric units").click();
+  await app.button("Delete: Sells at markets").click();
+  await page.getByLabel("Select: Prefers metric units").check();
+  await inspect(page, "memory-undo");
+
+  await app.go("New chat");
+  await app.ask("Total the kiln's hours");
+  (await model.next()).delegate({ id: "a", agent: "code", input: "Add up the firing hours" });
+  (await model.next()).useTool("shell_exec", { command: "echo $((12 + 9)) | tee total.txt" });
+  await model.answer("The kiln ran for **21 hours**.");
+  await app.answered("21 hours");
+  await page.locator(".calls button").click();
+  await inspect(page, "tools");
+  await app.go("New chat");
+  await app.chooseMode("deep");
+  await app.ask("What makes the tides?");
+  await model.answer("tides moon");
+  await model.answer("DONE");
+  await model.answer("# Tides\n\nThey follow the Moon [1].");
+  await app.answered("Moon");
+  await inspect(page, "research");
+
+  await app.go("Search");
+  await page.getByRole("searchbox").fill("kiln hours");
+  await app.button("Ask your history").click();
+  await model.answer("It ran for 21 hours [1].");
+  await expect(app.button(/^Source 1/)).toBeVisible();
+  await expect(page.locator(".excerpt").first()).toBeVisible();
+  await inspect(page, "search-answer");
+  await tour(app, { search: ".search", memory: ".rows", usage: ".figures", signup: ".form" });
+});
+
+test("the account and admin screens pass axe in both themes", async ({
+  app,
+  other,
+  model,
+  page,
+}) => {
+  test.slow();
+  await app.openAsAdmin("/admin/invites");
+  await app.invite("The evening class");
+  await page.getByRole("combobox", { name: "Role" }).selectOption("admin");
+  const link = await app.invite("The studio's manager");
+  await app.signUp("manager", link);
+  await other.open();
+  await app.pick("Attach images or documents", HANDBOOK);
+  await app.ask("Hello");
+  await model.answer("Hello.");
+  await app.go("Settings");
+  await page.getByLabel("Name of the key").fill("Nightly report");
+  await app.button("Make a key").click();
+  await expect(page.locator(".secret")).toBeVisible();
+  await inspect(page, "secret");
+  await tour(app, {
+    settings: ".rows",
+    documents: ".rows",
+    "admin/users": ".rows",
+    "admin/invites": ".rows",
+    "admin/keys": ".rows",
+    "admin/spend": ".figures",
+    "admin/config": ".config",
+    "admin/health": ".empty",
+    "admin/audit": ".figures",
+  });
+});
+
+test("a screen says that it is loading, says why it failed, and tries again", async ({
+  app,
+  page,
+  expectedErrors,
+}) => {
+  expectedErrors.push(/ERR_FAILED/);
+  const held = app.hold("**/api/memories?*");
+  await app.open("/memory");
+  const request = await held;
+  await expect(page.locator("main .loading")).toHaveCSS("opacity", "1");
+  await inspect(page, "loading");
+  await request.abort();
+  await expect(page.getByRole("alert")).toContainText("Check your connection.");
+  await inspect(page, "failed");
+  await app.button("Try again").click();
+  await expect(page.getByText("Nothing yet.")).toBeVisible();
 });
 
 test("a chosen theme overrides the device's and is kept", async ({ app, page }) => {

@@ -21,8 +21,7 @@ test("the history is asked, and its citation opens a message on another branch",
   model,
   page,
 }) => {
-  await app.open();
-  await app.ask("Which glaze?");
+  await app.begin("Which glaze?");
   await model.answer("Celadon suits it.");
   await app.answered("Celadon");
   await app.ask("Why?");

@@ -2,8 +2,7 @@ import { expect, test } from "./support/fixtures";
 
 test("the trace shows steps as they go, and again after a reload", async ({ app, model, page }) => {
   const steps = page.locator(".step-name");
-  await app.open();
-  await app.ask("Compare");
+  await app.begin("Compare");
   (await model.next()).delegate(
     { id: "a", agent: "research", input: "Spring tides" },
     { id: "b", agent: "research", input: "Neap tides" },
@@ -41,8 +40,7 @@ test.describe("with a fallback model", () => {
     model,
     page,
   }) => {
-    await app.open();
-    await app.ask("Hello");
+    await app.begin("Hello");
     (await model.next()).refuse(401);
     await model.answer("Hello from the spare.");
     await app.answered("spare");
@@ -66,6 +64,12 @@ test("deep research shows its progress, and ends in a report to download", async
   await expect(progress).toHaveJSProperty("value", 90);
   expect((await model.answer("They follow the Moon [1].")).prompt).toContain(model.page.extract);
   await expect(progress).toHaveJSProperty("value", 100);
+  await expect(page.locator(".step")).toHaveText([
+    /Plan.*Done/,
+    /Search.*Done.*tides moon/s,
+    /Review.*Done/,
+    /Report.*Done/,
+  ]);
   await expect(app.button("Source 1: Tide")).toBeVisible();
   await expect(app.conversations).toHaveText([model.title]);
 

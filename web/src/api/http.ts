@@ -33,6 +33,10 @@ export interface Options {
   body?: unknown;
   headers?: Record<string, string>;
   signal?: AbortSignal;
+  /** A failing status whose body is the answer all the same. */
+  tolerate?: number;
+  /** For signing in: the token to send, if any. A 401 then does not mean that the session is over. */
+  bearer?: string | null;
 }
 
 export function authorization(bearer = token.peek()): Record<string, string> {
@@ -52,13 +56,15 @@ export async function request(path: string, options: Options = {}): Promise<Resp
     headers: {
       accept: "application/json",
       ...(options.body === undefined ? {} : { "content-type": "application/json" }),
-      ...authorization(),
+      ...authorization(options.bearer),
       ...options.headers,
     },
   }).catch(() => {
     throw new Failure(t().problems.unreachable);
   });
-  if (!response.ok) throw refusal(response.status, await response.text());
+  if (!response.ok && response.status !== options.tolerate) {
+    throw refusal(response.status, await response.text(), options.bearer === undefined);
+  }
   return response;
 }
 
@@ -66,13 +72,13 @@ export async function api<Reply>(path: string, options?: Options): Promise<Reply
   return (await request(path, options)).json();
 }
 
-export function refusal(status: number, body: string): Failure {
+export function refusal(status: number, body: string, inSession = true): Failure {
   let problem: Problem | undefined;
   try {
     problem = (JSON.parse(body) as Partial<Api["ErrorResponse"]>).error;
   } catch {
     // A proxy or the file store answered, in a format of its own.
   }
-  if (status === 401 && token.peek()) lapsed.value = true;
+  if (status === 401 && inSession && token.peek()) lapsed.value = true;
   return new Failure(problem?.message ? problem : t().problems.status(status), status);
 }

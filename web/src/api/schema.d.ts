@@ -21,6 +21,40 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/account": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        /** Deletes the caller's account. Everything of theirs is then erased in the background. */
+        delete: operations["delete_account"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/admin/audit": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Who did what in the last 90 days, newest first. A filtered page may be empty and still have a next. */
+        get: operations["audit"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/admin/config": {
         parameters: {
             query?: never;
@@ -56,6 +90,41 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/admin/invites": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** The invites that can still be used. */
+        get: operations["list_invites"];
+        put?: never;
+        /** Makes an invite for one person. This is the one time that its code is shown. */
+        post: operations["create_invite"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/admin/invites/{id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        /** Revokes an invite. */
+        delete: operations["revoke_invite"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/admin/keys": {
         parameters: {
             query?: never;
@@ -84,8 +153,95 @@ export interface paths {
         get?: never;
         put?: never;
         post?: never;
-        /** Revokes an API key. */
+        /** Revokes anyone's API key. */
         delete: operations["revoke_key"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/admin/usage": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** What the deployment spent on each day, and each user in all. */
+        get: operations["spend"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/admin/users": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Every user and guest. */
+        get: operations["list_users"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/admin/users/{id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** One user. */
+        get: operations["get_user"];
+        put?: never;
+        post?: never;
+        /** Deletes a user. Everything of theirs is then erased in the background. */
+        delete: operations["delete_user"];
+        options?: never;
+        head?: never;
+        /** Changes a user's role or budgets, or disables them, which ends their sessions and stops their keys. */
+        patch: operations["change_user"];
+        trace?: never;
+    };
+    "/api/admin/users/{id}/reset": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Gives a user a new password, and ends their sessions. */
+        post: operations["reset_password"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/admin/users/{id}/sessions": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        /** Signs a user out everywhere. Their keys go on working. */
+        delete: operations["end_sessions"];
         options?: never;
         head?: never;
         patch?: never;
@@ -405,6 +561,58 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/keys": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** The caller's API keys, newest first. */
+        get: operations["list_own_keys"];
+        put?: never;
+        /** Makes an API key that acts as the caller. This is the one time that it is shown. */
+        post: operations["create_own_key"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/keys/{id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        /** Revokes one of the caller's API keys. */
+        delete: operations["revoke_own_key"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/login": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Starts a session with a username and a password. */
+        post: operations["log_in"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/me": {
         parameters: {
             query?: never;
@@ -421,6 +629,23 @@ export interface paths {
         head?: never;
         /** Sets the caller's standing instructions. */
         patch: operations["set_instructions"];
+        trace?: never;
+    };
+    "/api/me/password": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Changes the caller's password, and ends their other sessions. */
+        post: operations["change_password"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
         trace?: never;
     };
     "/api/memories": {
@@ -670,6 +895,60 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/signup": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Makes an account. Sent with a guest's token, or the key of a user who has no name, it keeps their data. */
+        post: operations["sign_up"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/sso/callback": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Finishes single sign-on. A browser is sent to the page at `/sso`, which repeats the request for
+         *     JSON, so that no token is ever in an address. A guest's token keeps its data.
+         */
+        get: operations["finish_sso"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/sso/start": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Sends a browser to the single sign-on provider, which sends it back to `/api/sso/callback`. */
+        get: operations["start_sso"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/uploads": {
         parameters: {
             query?: never;
@@ -694,7 +973,7 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** The caller's model calls today, in UTC. */
+        /** The caller's model calls today, in UTC, and their spend on each recent day. */
         get: operations["usage"];
         put?: never;
         post?: never;
@@ -713,8 +992,12 @@ export interface components {
         /** @enum {string} */
         Agent: "orchestrator" | "research" | "rag" | "code" | "summarizer" | "deep_research";
         Allowance: {
+            /** Format: double */
+            costTodayUsd: number;
             /** Format: int64 */
             dailyBudget: number;
+            /** Format: double */
+            dailyCostUsd: number;
             /** Format: int64 */
             tokensToday: number;
         };
@@ -735,6 +1018,28 @@ export interface components {
         };
         AttachmentResponse: {
             attachment: components["schemas"]["Attachment"];
+        };
+        /** @enum {string} */
+        AuditAction: "guest_started" | "signed_up" | "signed_in" | "sign_in_failed" | "signed_out" | "password_changed" | "run_started" | "document_uploaded" | "image_uploaded" | "document_deleted" | "conversation_deleted" | "messages_deleted" | "memories_deleted" | "account_deleted" | "key_created" | "key_revoked" | "invite_created" | "invite_revoked" | "user_changed" | "password_reset" | "sessions_ended" | "config_changed";
+        /** @description It holds ids, and nothing that a user wrote, so it can outlast their account. */
+        AuditEntry: {
+            action: components["schemas"]["AuditAction"];
+            /** @description The network address that the request came from. */
+            address: string;
+            createdAt: components["schemas"]["u64"];
+            /** @description What an admin changed. */
+            detail?: string | null;
+            id: string;
+            /** @description That user's name, while the account exists. */
+            name?: string | null;
+            /** @description The id of what it was done to. */
+            target?: string | null;
+            /** @description Who did it, or whose sign-in failed. Absent where no account has the name that was tried. */
+            userId?: string | null;
+        };
+        AuditList: {
+            entries: components["schemas"]["AuditEntry"][];
+            nextCursor?: string | null;
         };
         Cancelled: {
             cancelled: boolean;
@@ -791,6 +1096,8 @@ export interface components {
         };
         Check: {
             detail: string;
+            /** @description What to do about a check that failed. */
+            fix?: string | null;
             ok: boolean;
         };
         ClientFrame: (components["schemas"]["Chat"] & {
@@ -844,6 +1151,7 @@ export interface components {
              *       "maxToolSteps": 25,
              *       "messagesPerMinute": 30,
              *       "modelIdleSeconds": 60,
+             *       "newAccountsPerHour": 100,
              *       "researchRounds": 3,
              *       "runTimeoutSeconds": 600,
              *       "uploadsPerMinute": 120,
@@ -894,6 +1202,14 @@ export interface components {
         ConversationResponse: {
             conversation: components["schemas"]["Conversation"];
         };
+        Credentials: {
+            password: string;
+            username: string;
+        };
+        DaySpent: components["schemas"]["Spent"] & {
+            /** @description In UTC, such as `2027-01-31`. */
+            day: string;
+        };
         /** @description A job that used up its attempts. */
         DeadLetter: {
             /** Format: int32 */
@@ -938,6 +1254,8 @@ export interface components {
             id: string;
             /** @description Ingestion has ended. A document is searched before that, as soon as it has chunks. */
             indexed: boolean;
+            /** @description Where it was uploaded from, if the client said. */
+            path?: string | null;
             /**
              * Format: int32
              * @description From 0 to 100.
@@ -946,6 +1264,8 @@ export interface components {
             /** @description The document that this one takes the place of, until it has. */
             replaces?: string | null;
             scope: components["schemas"]["DocumentScope"];
+            /** @description Of the uploaded bytes, in hex. */
+            sha256: string;
             /** Format: int64 */
             size: number;
             status: components["schemas"]["DocumentStatus"];
@@ -966,7 +1286,7 @@ export interface components {
         /** @enum {string} */
         Effort: "low" | "medium" | "high";
         /** @enum {string} */
-        ErrorCode: "bad_request" | "unauthorized" | "forbidden" | "not_found" | "method_not_allowed" | "too_large" | "rate_limited" | "budget_exceeded" | "run_in_progress" | "run_failed" | "internal";
+        ErrorCode: "bad_request" | "unauthorized" | "forbidden" | "not_found" | "method_not_allowed" | "conflict" | "too_large" | "rate_limited" | "budget_exceeded" | "run_in_progress" | "run_failed" | "internal";
         ErrorResponse: {
             error: components["schemas"]["Problem"];
         };
@@ -1068,11 +1388,14 @@ export interface components {
         FileForm: {
             /** Format: binary */
             file: string;
+            path?: string | null;
             replaces?: string | null;
             scope?: components["schemas"]["DocumentScope"] | null;
         };
         /** @description Where an uploaded document goes. */
         Filing: {
+            /** @description Where the client has the file, by which it can find the document again. */
+            path?: string | null;
             /** @description A document that is deleted in the step that makes this one searchable. */
             replaces?: string | null;
             scope?: components["schemas"]["DocumentScope"] | null;
@@ -1123,6 +1446,23 @@ export interface components {
         };
         Instructions: {
             instructions: string;
+        };
+        /** @description Lets one person sign up. */
+        Invite: {
+            /** @description Given once, when the invite is made. The page takes it at `/join#CODE`. */
+            code?: string | null;
+            createdAt: components["schemas"]["u64"];
+            expiresAt: components["schemas"]["u64"];
+            id: string;
+            note: string;
+            role: components["schemas"]["UserRole"];
+        };
+        InviteList: {
+            invites: components["schemas"]["Invite"][];
+            nextCursor?: string | null;
+        };
+        InviteResponse: {
+            invite: components["schemas"]["Invite"];
         };
         KeyList: {
             keys: components["schemas"]["ApiKey"][];
@@ -1205,6 +1545,12 @@ export interface components {
             modelIdleSeconds?: number;
             /**
              * Format: int32
+             * @description Guests and sign-ups from one address.
+             * @default 100
+             */
+            newAccountsPerHour?: number;
+            /**
+             * Format: int32
              * @default 3
              */
             researchRounds?: number;
@@ -1246,8 +1592,11 @@ export interface components {
             slide?: number | null;
         };
         Me: {
+            hasPassword: boolean;
             instructions: string;
             kind: components["schemas"]["UserKind"];
+            /** @description The username, or what the single sign-on provider calls them. */
+            name?: string | null;
             role: components["schemas"]["UserRole"];
             usage: components["schemas"]["Allowance"];
             userId: string;
@@ -1339,6 +1688,21 @@ export interface components {
             traceId: string;
             userId: string;
         };
+        NewInvite: {
+            /**
+             * Format: int64
+             * @description How long it lasts, from 1 to 90. The default is 7.
+             * @default null
+             */
+            days?: number | null;
+            /**
+             * @description Whom it is for.
+             * @default null
+             */
+            note?: string | null;
+            /** @default null */
+            role?: components["schemas"]["UserRole"] | null;
+        };
         NewKey: {
             /** @default null */
             name?: string | null;
@@ -1347,6 +1711,18 @@ export interface components {
              * @default null
              */
             userId?: string | null;
+        };
+        OwnKey: {
+            /** @default null */
+            name?: string | null;
+        };
+        PasswordChange: {
+            newPassword: string;
+            oldPassword: string;
+        };
+        PasswordReset: {
+            /** @description The user's new password. It is shown once. */
+            password: string;
         };
         Pending: {
             pending: boolean;
@@ -1438,7 +1814,11 @@ export interface components {
             userId: string;
         };
         /** @enum {string} */
-        SignIn: "guest" | "apiKey";
+        SignIn: "guest" | "signup" | "password" | "sso" | "apiKey";
+        SignUp: components["schemas"]["Credentials"] & {
+            /** @description An invite's code. */
+            invite?: string | null;
+        };
         /** @description A passage that `[n]` in an answer refers to. */
         Source: {
             /** @description With `messageId`, for a passage of the user's history. */
@@ -1454,6 +1834,18 @@ export interface components {
         };
         /** @enum {string} */
         Speaker: "user" | "assistant";
+        SpendReport: {
+            /**
+             * Format: double
+             * @description The cap on each of those days.
+             */
+            dailyCostUsd: number;
+            /** @description The whole deployment's spend on each day, oldest first. */
+            days: components["schemas"]["DaySpent"][];
+            nextCursor?: string | null;
+            /** @description What a page of the users spent over those days. Those who spent nothing are left out. */
+            users: components["schemas"]["UserSpent"][];
+        };
         Spent: {
             /** Format: int64 */
             calls: number;
@@ -1528,15 +1920,66 @@ export interface components {
             byModel: {
                 [key: string]: components["schemas"]["Spent"];
             };
+            /** @description The last 30 days, oldest first. */
+            days: components["schemas"]["DaySpent"][];
             /** @description Today's latest calls, newest first. */
             recent: components["schemas"]["ModelCall"][];
             /** @description What counts against today's budgets. */
             today: components["schemas"]["Spent"];
         };
+        User: {
+            createdAt: components["schemas"]["u64"];
+            /**
+             * Format: double
+             * @description In place of `userDailyCostUsd`.
+             */
+            dailyCostUsd?: number | null;
+            /**
+             * Format: int64
+             * @description In place of the deployment's token budget for each user.
+             */
+            dailyTokens?: number | null;
+            disabled: boolean;
+            hasPassword: boolean;
+            kind: components["schemas"]["UserKind"];
+            /** @description The username, or what the single sign-on provider calls them. */
+            name?: string | null;
+            role: components["schemas"]["UserRole"];
+            userId: string;
+        };
         /** @enum {string} */
         UserKind: "guest" | "user";
+        UserList: {
+            nextCursor?: string | null;
+            users: components["schemas"]["User"][];
+        };
+        /** @description What is absent stays as it is. `null` returns a budget to the deployment's. */
+        UserPatch: {
+            /**
+             * Format: double
+             * @default null
+             */
+            dailyCostUsd?: number | null;
+            /**
+             * Format: int64
+             * @default null
+             */
+            dailyTokens?: number | null;
+            /** @default null */
+            disabled?: boolean | null;
+            /** @default null */
+            role?: components["schemas"]["UserRole"] | null;
+        };
+        UserResponse: {
+            user: components["schemas"]["User"];
+        };
         /** @enum {string} */
         UserRole: "user" | "admin";
+        UserSpent: components["schemas"]["Spent"] & {
+            name?: string | null;
+            /** @description `_team` is the team's library. */
+            userId: string;
+        };
         WorkspaceFile: {
             path: string;
             /** Format: int64 */
@@ -1572,6 +2015,70 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Discovery"];
+                };
+            };
+            /** @description A refusal or failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorResponse"];
+                };
+            };
+        };
+    };
+    delete_account: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Deleted"];
+                };
+            };
+            /** @description A refusal or failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorResponse"];
+                };
+            };
+        };
+    };
+    audit: {
+        parameters: {
+            query?: {
+                /** @description From 1 to 1,000. */
+                limit?: number;
+                /** @description The `nextCursor` of the page before. */
+                cursor?: string;
+                /** @description Only what this user did, or what was done to them. */
+                userId?: string;
+                action?: components["schemas"]["AuditAction"];
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["AuditList"];
                 };
             };
             /** @description A refusal or failure */
@@ -1678,6 +2185,101 @@ export interface operations {
             };
         };
     };
+    list_invites: {
+        parameters: {
+            query?: {
+                /** @description From 1 to 1,000. */
+                limit?: number;
+                /** @description The `nextCursor` of the page before. */
+                cursor?: string;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["InviteList"];
+                };
+            };
+            /** @description A refusal or failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorResponse"];
+                };
+            };
+        };
+    };
+    create_invite: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewInvite"];
+            };
+        };
+        responses: {
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["InviteResponse"];
+                };
+            };
+            /** @description A refusal or failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorResponse"];
+                };
+            };
+        };
+    };
+    revoke_invite: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Deleted"];
+                };
+            };
+            /** @description A refusal or failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorResponse"];
+                };
+            };
+        };
+    };
     list_keys: {
         parameters: {
             query?: {
@@ -1744,6 +2346,240 @@ export interface operations {
         };
     };
     revoke_key: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Deleted"];
+                };
+            };
+            /** @description A refusal or failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorResponse"];
+                };
+            };
+        };
+    };
+    spend: {
+        parameters: {
+            query?: {
+                /** @description How many UTC days up to today, from 1 to 90. The default is 30. */
+                days?: number;
+                /** @description `csv` gives every user in one file. */
+                format?: "json" | "csv";
+                /** @description From 1 to 1,000. */
+                limit?: number;
+                /** @description The `nextCursor` of the page before. */
+                cursor?: string;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SpendReport"];
+                    "text/csv": string;
+                };
+            };
+            /** @description To a short-lived address, if it is large */
+            307: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description A refusal or failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorResponse"];
+                };
+            };
+        };
+    };
+    list_users: {
+        parameters: {
+            query?: {
+                /** @description From 1 to 1,000. */
+                limit?: number;
+                /** @description The `nextCursor` of the page before. */
+                cursor?: string;
+                /** @description Only the user who logs in by this name. */
+                username?: string;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["UserList"];
+                };
+            };
+            /** @description A refusal or failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorResponse"];
+                };
+            };
+        };
+    };
+    get_user: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["UserResponse"];
+                };
+            };
+            /** @description A refusal or failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorResponse"];
+                };
+            };
+        };
+    };
+    delete_user: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Deleted"];
+                };
+            };
+            /** @description A refusal or failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorResponse"];
+                };
+            };
+        };
+    };
+    change_user: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["UserPatch"];
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["UserResponse"];
+                };
+            };
+            /** @description A refusal or failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorResponse"];
+                };
+            };
+        };
+    };
+    reset_password: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["PasswordReset"];
+                };
+            };
+            /** @description A refusal or failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorResponse"];
+                };
+            };
+        };
+    };
+    end_sessions: {
         parameters: {
             query?: never;
             header?: never;
@@ -2535,6 +3371,133 @@ export interface operations {
             };
         };
     };
+    list_own_keys: {
+        parameters: {
+            query?: {
+                /** @description From 1 to 1,000. */
+                limit?: number;
+                /** @description The `nextCursor` of the page before. */
+                cursor?: string;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["KeyList"];
+                };
+            };
+            /** @description A refusal or failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorResponse"];
+                };
+            };
+        };
+    };
+    create_own_key: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["OwnKey"];
+            };
+        };
+        responses: {
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ApiKey"];
+                };
+            };
+            /** @description A refusal or failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorResponse"];
+                };
+            };
+        };
+    };
+    revoke_own_key: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Deleted"];
+                };
+            };
+            /** @description A refusal or failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorResponse"];
+                };
+            };
+        };
+    };
+    log_in: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Credentials"];
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Session"];
+                };
+            };
+            /** @description A refusal or failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorResponse"];
+                };
+            };
+        };
+    };
     me: {
         parameters: {
             query?: never;
@@ -2573,6 +3536,38 @@ export interface operations {
         requestBody: {
             content: {
                 "application/json": components["schemas"]["Instructions"];
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Me"];
+                };
+            };
+            /** @description A refusal or failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorResponse"];
+                };
+            };
+        };
+    };
+    change_password: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["PasswordChange"];
             };
         };
         responses: {
@@ -3205,7 +4200,10 @@ export interface operations {
     };
     end_session: {
         parameters: {
-            query?: never;
+            query?: {
+                /** @description Ends the caller's other sessions too. */
+                everywhere?: boolean;
+            };
             header?: never;
             path?: never;
             cookie?: never;
@@ -3219,6 +4217,107 @@ export interface operations {
                 content: {
                     "application/json": components["schemas"]["Deleted"];
                 };
+            };
+            /** @description A refusal or failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorResponse"];
+                };
+            };
+        };
+    };
+    sign_up: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["SignUp"];
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Session"];
+                };
+            };
+            /** @description A refusal or failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorResponse"];
+                };
+            };
+        };
+    };
+    finish_sso: {
+        parameters: {
+            query?: {
+                code?: string;
+                state?: string;
+                /** @description Why the provider gave no code. */
+                error?: string;
+                /** @description An invite's code, where a first sign-on needs one. */
+                invite?: string;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Session"];
+                };
+            };
+            /** @description With `Accept: text/html` */
+            303: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description A refusal or failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorResponse"];
+                };
+            };
+        };
+    };
+    start_sso: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description To the provider, with a cookie */
+            303: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
             };
             /** @description A refusal or failure */
             default: {

@@ -110,12 +110,13 @@ function Row({ step, run, now }: { step: Step; run: Run; now: number }) {
   const position = (id: string) => number(run.steps.findIndex((other) => other.id === id) + 1);
   const share = (time: number) => `${(100 * time) / Math.max(1, now - run.startedAt)}%`;
   const { startedAt, endedAt = now } = step;
+  const phases: Record<string, string> = words.phases;
   const task = run.plan === "direct" ? words.direct : step.input;
   return (
     <li class={`step ${step.status}`}>
       <span class="step-number">{position(step.id)}</span>
       <p class="step-name">
-        <strong>{words.agents[step.agent]}</strong>{" "}
+        <strong>{phases[step.phase ?? ""] ?? words.agents[step.agent]}</strong>{" "}
         <span class="quiet">
           {facts(
             words.states[step.status],
@@ -137,7 +138,7 @@ function Row({ step, run, now }: { step: Step; run: Run; now: number }) {
         )}
       </span>
       {task && (
-        <p class="step-detail" title={task}>
+        <p class={step.phase ? "step-detail whole" : "step-detail"} title={task}>
           <bdi>{task}</bdi>
         </p>
       )}

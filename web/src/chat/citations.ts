@@ -4,7 +4,7 @@ import { read } from "../documents/Reader";
 import { t } from "../i18n";
 import { number } from "../i18n/format";
 import { element } from "../markdown/decorate";
-import { conversationPath, navigate } from "../state/route";
+import { conversationPath, navigate, path } from "../state/route";
 import type { IconName } from "../ui/Icon";
 
 /** Long enough for the pointer to cross from a citation to its card. */
@@ -21,6 +21,8 @@ export function holdPreview() {
 export function endPreview() {
   previewed.value = null;
 }
+
+path.subscribe(endPreview);
 
 export function leavePreview(event: PointerEvent) {
   if (event.pointerType === "mouse") leaving = setTimeout(endPreview, LINGER);

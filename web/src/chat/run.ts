@@ -11,6 +11,8 @@ export interface Step {
   id: string;
   agent: Api["Agent"];
   input: string;
+  /** Which part of deep research this is. */
+  phase?: string;
   dependsOn: string[];
   status: Api["TaskStatus"];
   attempt: number;
@@ -71,7 +73,7 @@ export function advance(before: Run, event: ServerEvent): Run {
     case "status":
       return { ...run, activity: event.status, memories: event.memories ?? run.memories };
     case "research_progress":
-      return { ...run, progress: event };
+      return { ...run, progress: event, steps: research(run, event) };
     case "tool_call": {
       // A job that is tried again announces its unfinished calls again.
       const others = run.calls.filter(({ id }) => id !== event.callId);
@@ -92,7 +94,7 @@ export function advance(before: Run, event: ServerEvent): Run {
     case "plan": {
       const routed = settle(run, "completed").map((step) => ({ ...step, input: event.rationale }));
       const planned = event.subtasks.map((task) => ({ ...waiting(task.id, task.agent), ...task }));
-      const unrouted = run.start.mode === "agent" && event.mode === "delegate";
+      const unrouted = run.start.mode !== "auto" && event.mode !== "direct";
       return { ...run, plan: event.mode, steps: unrouted ? planned : [...routed, ...planned] };
     }
     case "subtask":
@@ -142,6 +144,22 @@ function update({ steps, latestAt }: Run, event: EventOf<"subtask">): Step[] {
     endedAt: isOver(status) ? latestAt : undefined,
   };
   return known ? steps.map((other) => (other === known ? next : other)) : [...steps, next];
+}
+
+/** Deep research has no subtask events. Each of its phases is a step, which ends as the next begins. */
+function research(run: Run, { step: phase, message }: EventOf<"research_progress">): Step[] {
+  const last = run.steps.at(-1);
+  const input = phase === "search" ? message : "";
+  if (last?.phase === phase) {
+    return run.steps.with(-1, { ...last, input: `${last.input}\n${input}`.trim() });
+  }
+  const over = settle(run, "completed");
+  if (phase === "done") return over;
+  const next = waiting(`${phase} ${over.length}`, "deep_research");
+  return [
+    ...over,
+    { ...next, phase, input, status: "running", attempt: 1, startedAt: run.latestAt },
+  ];
 }
 
 /** No plan lists the summarizer. It waits for the subtasks that nothing else waits for. */

@@ -24,6 +24,19 @@ export function date(at: number): string {
   return new Date(at).toLocaleDateString(language.value, { dateStyle: "medium" });
 }
 
+/** A day such as `2027-01-31`, which is the same wherever the reader is. */
+export function utcDay(day: string): string {
+  return new Date(day).toLocaleDateString(language.value, {
+    month: "short",
+    day: "numeric",
+    timeZone: "UTC",
+  });
+}
+
+export function moment(at: number): string {
+  return new Date(at).toLocaleString(language.value, { dateStyle: "short", timeStyle: "short" });
+}
+
 export function time(at: number): string {
   return new Date(at).toLocaleTimeString(language.value, { timeStyle: "short" });
 }

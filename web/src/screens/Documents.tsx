@@ -6,8 +6,9 @@ import { PassageSearch } from "../documents/PassageSearch";
 import { Transfers } from "../documents/transfers";
 import { t } from "../i18n";
 import { report } from "../state/alerts";
-import { isAdmin, me } from "../state/session";
+import { isAdmin, isGuest } from "../state/session";
 import { AddButton } from "../ui/Button";
+import { Choices } from "../ui/Choices";
 import { DropZone } from "../ui/DropZone";
 import { Page } from "../ui/Page";
 import { Paged } from "../ui/Paged";
@@ -39,20 +40,7 @@ export function Documents() {
   return (
     <Page title={words.title} introduction={words.introduction} action={action}>
       {(view !== "all" || !!documents.items.value?.length) && <PassageSearch />}
-      {me.value?.kind === "user" && (
-        <div class="tabs">
-          {(["all", "mine", "team"] as const).map((name) => (
-            <button
-              key={name}
-              type="button"
-              aria-pressed={name === view}
-              onClick={() => setView(name)}
-            >
-              {words.scopes[name]}
-            </button>
-          ))}
-        </div>
-      )}
+      {!isGuest() && <Choices value={view} options={words.scopes} onChange={setView} />}
       {transfers.active.value.map((transfer) => (
         <p key={transfer} class="transfer">
           <bdi class="clipped">{transfer.name}</bdi>

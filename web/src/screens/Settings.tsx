@@ -1,12 +1,11 @@
 import { useState } from "preact/hooks";
+import { Account } from "../account/Account";
 import { api } from "../api/http";
 import { t } from "../i18n";
 import { direction } from "../i18n/direction";
-import { report } from "../state/alerts";
-import { me, saveInstructions, service, signOut } from "../state/session";
+import { me, saveInstructions, service } from "../state/session";
 import { theme } from "../state/theme";
 import { Card } from "../ui/Card";
-import { confirmFirst } from "../ui/Confirm";
 import { Form, Submit } from "../ui/Form";
 import { LanguagePicker } from "../ui/LanguagePicker";
 import { Page } from "../ui/Page";
@@ -30,7 +29,7 @@ export function Settings() {
           <LanguagePicker />
         </div>
       </Card>
-      <Keys />
+      <Shortcuts />
       <Reindex />
       <Account />
       <p class="quiet">Consort {service.value?.version}</p>
@@ -58,7 +57,7 @@ function Instructions() {
   );
 }
 
-function Keys() {
+function Shortcuts() {
   const keys = {
     Enter: t().chat.send,
     "Shift + Enter": t().settings.newLine,
@@ -90,29 +89,6 @@ function Reindex() {
       <Form submit={() => api("/reindex", { method: "POST" }).then(() => setStarted(true))}>
         <Submit label={words.reindex} outcome={started && words.reindexing} plain />
       </Form>
-    </Card>
-  );
-}
-
-function Account() {
-  const words = t().settings;
-  const kind = me.value?.kind ?? "guest";
-  const leave = () =>
-    kind === "guest"
-      ? confirmFirst({
-          title: words.confirmSignOut,
-          detail: words.guestWarning,
-          verb: words.signOut,
-          act: signOut,
-        })
-      : signOut().catch(report);
-  return (
-    <Card title={words.account} hint={words.kinds[kind]}>
-      <div class="buttons">
-        <button type="button" class="button" onClick={leave}>
-          {words.signOut}
-        </button>
-      </div>
     </Card>
   );
 }

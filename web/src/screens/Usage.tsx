@@ -1,8 +1,11 @@
+import { useState } from "preact/hooks";
 import { api } from "../api/http";
 import type { Api } from "../api/types";
 import { t } from "../i18n";
 import { dollars, duration, facts, number, time } from "../i18n/format";
 import { me, refreshMe } from "../state/session";
+import { Choices } from "../ui/Choices";
+import { DayChart } from "../ui/DayChart";
 import { Loaded, useLoad } from "../ui/Loaded";
 import { Page } from "../ui/Page";
 import { Table } from "../ui/Table";
@@ -16,9 +19,9 @@ export function Usage() {
   return (
     <Page title={words.title} introduction={words.introduction}>
       <Loaded loading={loading}>
-        {({ today, byAgent, byModel, recent }) => (
+        {({ today, days, byAgent, byModel, recent }) => (
           <>
-            <Budget today={today} />
+            <Budget today={today} days={days} />
             {recent.length === 0 ? (
               <p class="empty">{words.none}</p>
             ) : (
@@ -45,15 +48,26 @@ function agentName(agent: string): string {
   return names[agent] ?? agent;
 }
 
-function Budget({ today }: { today: Api["Spent"] }) {
+function Budget({ today, days }: Pick<Api["UsageReport"], "today" | "days">) {
   const words = t().usage;
-  const { tokensToday = 0, dailyBudget = 0 } = me.value?.usage ?? {};
+  const [measure, setMeasure] = useState<"tokens" | "costUsd">("tokens");
+  if (!me.value) return null;
+  const { tokensToday, dailyBudget, costTodayUsd, dailyCostUsd } = me.value.usage;
+  const [used, budget, figure] =
+    measure === "tokens"
+      ? [tokensToday, dailyBudget, words.spent(number(tokensToday), number(dailyBudget))]
+      : [costTodayUsd, dailyCostUsd, words.paid(dollars(costTodayUsd), dollars(dailyCostUsd))];
   return (
     <section class="card budget">
-      <h2>{words.budget}</h2>
-      <p class="figure">{words.spent(number(tokensToday), number(dailyBudget))}</p>
-      <progress max={dailyBudget} value={tokensToday} aria-label={words.budget} />
-      <p class="quiet">{facts(t().trace.calls(number(today.calls)), dollars(today.costUsd))}</p>
+      <Choices
+        value={measure}
+        options={{ tokens: words.tokens, costUsd: words.cost }}
+        onChange={setMeasure}
+      />
+      <p class="figure">{figure}</p>
+      <progress max={budget} value={used} aria-label={words.budget} />
+      <p class="quiet">{facts(t().shell.ages.today, t().trace.calls(number(today.calls)))}</p>
+      <DayChart days={days} measure={measure} budget={budget} />
     </section>
   );
 }

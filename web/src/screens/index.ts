@@ -1,5 +1,7 @@
 import type { ComponentType } from "preact";
 import { t } from "../i18n";
+import { path } from "../state/route";
+import { isAdmin } from "../state/session";
 import type { IconName } from "../ui/Icon";
 import { lazy } from "../ui/lazy";
 
@@ -8,6 +10,7 @@ export interface Screen {
   icon: IconName;
   title: () => string;
   View: ComponentType;
+  forAdmins?: boolean;
 }
 
 export const SEARCH: Screen = {
@@ -44,4 +47,22 @@ export const SCREENS: Screen[] = [
     title: () => t().settings.title,
     View: lazy(async () => (await import("./Settings")).Settings),
   },
+  {
+    path: "/admin",
+    icon: "shield",
+    title: () => t().admin.title,
+    View: lazy(async () => (await import("./Admin")).Admin),
+    forAdmins: true,
+  },
 ];
+
+export function isOffered({ forAdmins }: Screen): boolean {
+  return !forAdmins || isAdmin();
+}
+
+/** The screen that the address names, by its first part. */
+export function screenHere(): Screen | undefined {
+  return SCREENS.find(
+    (screen) => `${path.value}/`.startsWith(`${screen.path}/`) && isOffered(screen),
+  );
+}

@@ -1,14 +1,17 @@
-import { lapsed } from "../api/http";
 import { t } from "../i18n";
-import { SignIn } from "../screens/SignIn";
 import { alerts, dismiss } from "../state/alerts";
-import { me, startSession } from "../state/session";
+import { path } from "../state/route";
+import { GATES, isSignedIn, startSession } from "../state/session";
 import { IconButton } from "../ui/Button";
 import { Confirm } from "../ui/Confirm";
 import { Loaded, useLoad } from "../ui/Loaded";
+import { lazy } from "../ui/lazy";
+import { Secret } from "../ui/Secret";
 import { Trouble } from "../ui/Trouble";
 import { Brand } from "./Brand";
 import { Shell } from "./Shell";
+
+const SignIn = lazy(async () => (await import("../screens/SignIn")).SignIn);
 
 export function App() {
   const starting = useLoad(() => startSession().then(() => true), []);
@@ -24,8 +27,9 @@ export function App() {
   }
   return (
     <>
-      {me.value && !lapsed.value ? <Shell /> : <SignIn />}
+      {isSignedIn() && !GATES.includes(path.value) ? <Shell /> : <SignIn />}
       <Confirm />
+      <Secret />
       <Alerts />
     </>
   );

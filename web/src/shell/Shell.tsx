@@ -2,7 +2,7 @@ import { useEffect, useRef, useState } from "preact/hooks";
 import { Passage } from "../chat/Sources";
 import { Reader } from "../documents/Reader";
 import { t } from "../i18n";
-import { SCREENS, SEARCH } from "../screens";
+import { SEARCH, screenHere } from "../screens";
 import { Chat } from "../screens/Chat";
 import { conversations } from "../state/conversations";
 import { conversationId, navigate, path, visits } from "../state/route";
@@ -30,7 +30,7 @@ export function Shell() {
   const main = useRef<HTMLElement>(null);
   const [narrow, setNarrow] = useState(phone.matches);
   const [drawer, setDrawer] = useState(false);
-  const screen = SCREENS.find((other) => other.path === path.value);
+  const screen = screenHere();
   const View = screen?.View ?? (path.value === "/" || conversationId.value ? Chat : Missing);
   const title = screen?.title() ?? conversations.find(conversationId.value)?.title;
   useEffect(() => {

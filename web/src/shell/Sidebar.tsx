@@ -1,9 +1,10 @@
 import { useEffect } from "preact/hooks";
 import { t } from "../i18n";
-import { SCREENS, type Screen, SEARCH } from "../screens";
+import { isOffered, SCREENS, type Screen, SEARCH, screenHere } from "../screens";
 import { report } from "../state/alerts";
 import { conversations, importConversation } from "../state/conversations";
 import { conversationPath, navigate } from "../state/route";
+import { isGuest } from "../state/session";
 import { IconButton } from "../ui/Button";
 import { Icon } from "../ui/Icon";
 import { Link } from "../ui/Link";
@@ -47,19 +48,28 @@ export function Sidebar() {
         <ConversationList />
       </section>
       <ul class="sidebar-foot">
-        {SCREENS.filter((screen) => screen !== SEARCH).map((screen) => (
+        {SCREENS.filter((screen) => screen !== SEARCH && isOffered(screen)).map((screen) => (
           <li key={screen.path}>
             <ScreenLink screen={screen} />
           </li>
         ))}
+        {isGuest() && (
+          <li>
+            <Link to="/signup" class="side-link">
+              <Icon name="user" />
+              {t().signIn.signUp}
+            </Link>
+          </li>
+        )}
       </ul>
     </nav>
   );
 }
 
-function ScreenLink({ screen: { path, icon, title } }: { screen: Screen }) {
+function ScreenLink({ screen }: { screen: Screen }) {
+  const { path, icon, title } = screen;
   return (
-    <Link to={path} class="side-link">
+    <Link to={path} current={screen === screenHere()} class="side-link">
       <Icon name={icon} />
       {title()}
     </Link>

@@ -1,4 +1,5 @@
 import { signal } from "@preact/signals";
+import { useEffect, useState } from "preact/hooks";
 import { api, type Options, problemOf } from "../api/http";
 import type { Problem } from "../api/types";
 
@@ -67,4 +68,14 @@ export class PagedList<Item, Page extends ListPage> {
     await api(`${this.path}/${id}`, { method: "DELETE" });
     this.drop(id);
   }
+}
+
+/** A list that lasts as long as its component, and is read again whenever `query` changes. */
+export function useList<Item, Page extends ListPage>(
+  make: () => PagedList<Item, Page>,
+  query?: Options["query"],
+) {
+  const [list] = useState(make);
+  useEffect(() => void list.filter(query), [JSON.stringify(query)]);
+  return list;
 }

@@ -6,11 +6,13 @@ import { Trouble } from "./Trouble";
 
 interface Props {
   submit: (field: (name: string) => string) => Promise<unknown>;
+  /** The fields are emptied once the form has been taken. */
+  clears?: boolean;
   children: ComponentChildren;
 }
 
 /** A form that is sent once at a time, and that shows a refusal beside what was typed. */
-export function Form({ submit, children }: Props) {
+export function Form({ submit, clears, children }: Props) {
   const [problem, setProblem] = useState<Problem | null>(null);
   const sending = useRef(false);
   const send = async (form: HTMLFormElement) => {
@@ -18,7 +20,10 @@ export function Form({ submit, children }: Props) {
     sending.current = true;
     setProblem(null);
     const data = new FormData(form);
-    await submit((name) => String(data.get(name))).catch((error) => setProblem(problemOf(error)));
+    await submit((name) => String(data.get(name) ?? "")).then(
+      () => clears && form.reset(),
+      (error) => setProblem(problemOf(error)),
+    );
     sending.current = false;
   };
   return (

@@ -37,6 +37,10 @@ interface Props<Value> {
 export function Loaded<Value>({ loading: { value, problem, retry }, children }: Props<Value>) {
   if (value != null) return <>{children(value)}</>;
   if (problem) return <Trouble problem={problem} retry={retry} />;
+  return <Waiting />;
+}
+
+export function Waiting() {
   return (
     <p class="loading" role="status">
       {t().loading}

@@ -4,12 +4,14 @@ interface Props {
   title: string;
   columns: string[];
   rows: ComponentChildren[][];
+  /** The page around it already shows the title. */
+  bare?: boolean;
 }
 
-export function Table({ title, columns, rows }: Props) {
+export function Table({ title, columns, rows, bare }: Props) {
   return (
     <div>
-      <h2>{title}</h2>
+      {!bare && <h2>{title}</h2>}
       {/* biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard must be able to scroll it */}
       <section class="table figures" tabIndex={0} aria-label={title}>
         <table>
@@ -21,8 +23,8 @@ export function Table({ title, columns, rows }: Props) {
             </tr>
           </thead>
           <tbody>
-            {rows.map((row) => (
-              <tr key={row}>
+            {rows.map((row, place) => (
+              <tr key={place}>
                 {columns.map((column, at) => (
                   <td key={column}>{row[at]}</td>
                 ))}

@@ -1,10 +1,12 @@
 import { readFile } from "node:fs/promises";
-import { expect, type Locator, type Page } from "@playwright/test";
+import { expect, type Locator, type Page, type Route } from "@playwright/test";
 import { ADMIN_TOKEN } from "./server";
 
 export function file(name: string, content: string | Buffer, mimeType = "text/plain") {
   return { name, mimeType, buffer: Buffer.from(content) };
 }
+
+export const PASSWORD = "four unrelated test words";
 
 export const HANDBOOK = file(
   "handbook.md",
@@ -56,6 +58,12 @@ export class App {
     await expect(this.box).toHaveValue("");
   }
 
+  /** Opens a new chat and asks its first question. */
+  async begin(text: string) {
+    await this.open();
+    await this.ask(text);
+  }
+
   /** Waits until the last answer has ended, with this text in it. */
   async answered(text: string) {
     await expect(this.text).toContainText(text);
@@ -98,6 +106,56 @@ export class App {
     const [download] = await Promise.all([this.page.waitForEvent("download"), start()]);
     const text = await readFile(await download.path(), "utf8");
     return { name: download.suggestedFilename(), text };
+  }
+
+  async openAsAdmin(path: string) {
+    await this.signInWithKey(ADMIN_TOKEN);
+    await expect(this.box).toBeVisible();
+    await this.open(path);
+  }
+
+  async signInWithKey(key: string) {
+    await this.page.goto("/login");
+    await this.button("Use a key instead").click();
+    await this.page.getByLabel("API key or admin token").fill(key);
+    await this.page.keyboard.press("Enter");
+  }
+
+  /** Fills in and sends the form that is shown, to log in or to sign up. */
+  async giveCredentials(username: string, password = PASSWORD) {
+    await this.page.getByLabel("Username").fill(username);
+    await this.page.getByLabel("Password").fill(password);
+    await this.page.keyboard.press("Enter");
+  }
+
+  async signUp(username: string, path = "/signup") {
+    await this.page.goto(path);
+    await this.giveCredentials(username);
+    await expect(this.box).toBeVisible();
+  }
+
+  /** Reads and closes the dialog that shows a secret once. */
+  async secret(): Promise<string> {
+    const text = await this.page.locator(".secret code").innerText();
+    await this.button("Close").click();
+    return text;
+  }
+
+  /** Makes an invite from the admin's page, and gives its link. */
+  async invite(note: string): Promise<string> {
+    await this.page.getByLabel("For whom").fill(note);
+    await this.button("Make an invite").click();
+    return this.secret();
+  }
+
+  /** Keeps back the next request to `url`, for the test to let through or fail. */
+  hold(url: string): Promise<Route> {
+    return new Promise((held) => this.page.route(url, held, { times: 1 }));
+  }
+
+  async statusWith(key: string): Promise<number> {
+    const headers = { authorization: `Bearer ${key}` };
+    return (await this.page.request.get("/api/me", { headers })).status();
   }
 
   async remember(text: string) {

@@ -1,8 +1,8 @@
-import { join } from "node:path";
-import { type BrowserContext, test as base, expect } from "@playwright/test";
+import { test as base, expect, type Page } from "@playwright/test";
 import { App } from "./app";
 import { Model } from "./model";
 import { serve } from "./server";
+import { serveSite } from "./site";
 
 interface Fixtures {
   /** Variables for the server, over the usual ones. */
@@ -10,7 +10,10 @@ interface Fixtures {
   model: Model;
   /** Console errors that the test provokes. Any other fails it. */
   expectedErrors: RegExp[];
+  errors: string[];
   app: App;
+  /** The page in a second browser, which shares nothing with the first. */
+  other: App;
 }
 
 export { expect };
@@ -28,32 +31,27 @@ export const test = base.extend<Fixtures>({
   },
   baseURL: async ({ model, settings }, use) => {
     const server = await serve(model.url, settings);
-    await use(server.url);
+    const folder = process.env.CONSORT_SITE;
+    const site = folder ? await serveSite(server.url, folder) : undefined;
+    await use((site ?? server).url);
+    await site?.stop();
     await server.stop();
   },
-  app: async ({ context, page, baseURL, expectedErrors }, use) => {
+  errors: async ({ expectedErrors }, use) => {
     const errors: string[] = [];
-    context.on("console", (line) => line.type() === "error" && errors.push(line.text()));
-    context.on("weberror", (thrown) => errors.push(String(thrown.error().stack)));
-    if (process.env.CONSORT_SITE)
-      await serveSite(context, String(baseURL), process.env.CONSORT_SITE);
-    await use(new App(page));
+    await use(errors);
     expect(errors.filter((text) => !expectedErrors.some((known) => known.test(text)))).toEqual([]);
+  },
+  app: ({ page, errors }, use) => use(watched(page, errors)),
+  other: async ({ browser, errors, baseURL }, use) => {
+    const page = await browser.newPage({ baseURL });
+    await use(watched(page, errors));
+    await page.close();
   },
 });
 
-/** Serves a fresh build in place of the embedded one, under the binary's own policy. */
-async function serveSite(context: BrowserContext, origin: string, folder: string) {
-  const name = "content-security-policy";
-  const headers = { [name]: String((await fetch(origin)).headers.get(name)) };
-  // Chromium does not count a page that a route fulfilled as being on loopback.
-  await context.grantPermissions(["local-network-access"]);
-  await context.route(
-    (url) => url.origin === origin && !/^\/(api|files)\b/.test(url.pathname),
-    (route) => {
-      const { pathname } = new URL(route.request().url());
-      const path = join(folder, pathname.includes(".") ? pathname : "index.html");
-      return route.fulfill({ path, headers });
-    },
-  );
+function watched(page: Page, errors: string[]): App {
+  page.context().on("console", (line) => line.type() === "error" && errors.push(line.text()));
+  page.context().on("weberror", (thrown) => errors.push(String(thrown.error().stack)));
+  return new App(page);
 }

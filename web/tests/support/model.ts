@@ -1,7 +1,7 @@
 import { EventEmitter, once } from "node:events";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
-import type { AddressInfo } from "node:net";
 import { json } from "node:stream/consumers";
+import { listen } from "./loopback";
 
 interface Completion {
   model: string;
@@ -59,13 +59,14 @@ export class Model {
   title = "A written title";
   page = { title: "Tide", extract: "Tides follow the Moon." };
   url = "";
+  /** While this is set, every call of a turn is refused with it. */
+  outage?: number;
   private readonly waiting: Call[] = [];
   private readonly arrivals = new EventEmitter();
   private readonly server = createServer((...exchange) => this.serve(...exchange));
 
   async start() {
-    await once(this.server.listen(0, "127.0.0.1"), "listening");
-    this.url = `http://127.0.0.1:${(this.server.address() as AddressInfo).port}`;
+    this.url = await listen(this.server);
   }
 
   stop() {
@@ -91,6 +92,7 @@ export class Model {
     const call = new Call((await json(request)) as Completion, response);
     if (call.prompt.includes("Write a title")) return call.say(this.title).end();
     if (call.prompt.includes("notes about its user")) return call.say("[]").end();
+    if (this.outage) return call.refuse(this.outage);
     this.waiting.push(call);
     this.arrivals.emit("call");
   }
