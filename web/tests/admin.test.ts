@@ -56,7 +56,7 @@ test("an invited user is budgeted, promoted, reset, disabled, audited and delete
   await expect(app.row("Made an invite")).toHaveCount(0);
   await app.button("Show everyone").click();
   await page.getByRole("combobox", { name: "Action" }).selectOption("Made an invite");
-  await expect(page.locator("tbody tr")).toHaveText([/Made an invite/, /Made an invite/]);
+  await expect(page.locator(".rows > li")).toHaveText([/Made an invite/, /Made an invite/]);
 
   await app.go("Users");
   await app.chooseAction("Delete", "potter");

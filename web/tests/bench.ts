@@ -42,37 +42,50 @@ test("opening 1,000 messages", async ({ app, page }) => {
   console.log(`Opening, from navigation: ${times.join(", ")} ms (target: under 1,000)`);
 });
 
-test("streaming 20,000 words", async ({ app, model, page, browser }) => {
-  const text = Array.from({ length: 84 }, (_, at) => section(at)).join("");
-  await app.configure({ limits: { maxOutputTokens: 60_000 } });
-  await app.begin("Write at length");
-  const call = await model.next();
-  await browser.startTracing(page, { categories: ["disabled-by-default-devtools.timeline"] });
-  for (let at = 0; at < text.length; at += 200) {
-    call.say(text.slice(at, at + 200));
-    // The pace of a very fast model.
-    await pause(25);
-  }
-  call.end();
-  await page.waitForFunction(() => !document.querySelector("[aria-busy=true]"));
-  await page.waitForFunction(() => document.querySelectorAll(".code").length === 84);
-  const { traceEvents } = JSON.parse(String(await browser.stopTracing())) as {
-    traceEvents: {
-      name: string;
-      tid: number;
-      dur?: number;
-      tdur?: number;
-      args?: { name?: string };
-    }[];
-  };
-  const pages = traceEvents
-    .filter(({ args }) => args?.name === "CrRendererMain")
-    .map(({ tid }) => tid);
-  const tasks = traceEvents.filter(({ name, tid }) => name === "RunTask" && pages.includes(tid));
-  const longest = (clock: "dur" | "tdur") =>
-    Math.round(tasks.reduce((most, task) => Math.max(most, task[clock] ?? 0), 0) / 1_000);
-  console.log(
-    `Streaming ${text.match(/[a-z]+/gi)?.length} words: the longest of ${tasks.length} tasks took`,
-    `${longest("dur")} ms, and at most ${longest("tdur")} ms of processor time (target: under 50)`,
-  );
-});
+/** Answers of about 20,000 words. All but the first are a single block. */
+const ANSWERS = {
+  sections: Array.from({ length: 84 }, (_, at) => section(at)).join(""),
+  paragraph: SENTENCE.repeat(1_820),
+  list: `1. ${SENTENCE}\n`.repeat(1_820),
+  table: `| Hour | Heat |\n|---|---|\n${`| one | ${SENTENCE} |\n`.repeat(1_670)}`,
+  code: `\`\`\`python\n${"heat = read(sensor) + offset(kiln)\n".repeat(4_000)}\`\`\``,
+};
+
+for (const [shape, answer] of Object.entries(ANSWERS)) {
+  test(`streaming 20,000 words: ${shape}`, async ({ app, model, page, browser }) => {
+    const text = `${answer}\n\nThe end.`;
+    await app.configure({ limits: { maxOutputTokens: 60_000 } });
+    await app.begin("Write at length");
+    const call = await model.next();
+    await browser.startTracing(page, { categories: ["disabled-by-default-devtools.timeline"] });
+    for (let at = 0; at < text.length; at += 200) {
+      call.say(text.slice(at, at + 200));
+      // The pace of a very fast model.
+      await pause(25);
+    }
+    call.end();
+    await page.waitForFunction(() => !document.querySelector("[aria-busy=true]"));
+    await page.waitForFunction(() =>
+      document.querySelector(".blocks:last-child")?.textContent?.includes("The end."),
+    );
+    const { traceEvents } = JSON.parse(String(await browser.stopTracing())) as {
+      traceEvents: {
+        name: string;
+        tid: number;
+        dur?: number;
+        tdur?: number;
+        args?: { name?: string };
+      }[];
+    };
+    const pages = traceEvents
+      .filter(({ args }) => args?.name === "CrRendererMain")
+      .map(({ tid }) => tid);
+    const tasks = traceEvents.filter(({ name, tid }) => name === "RunTask" && pages.includes(tid));
+    const longest = (clock: "dur" | "tdur") =>
+      Math.round(tasks.reduce((most, task) => Math.max(most, task[clock] ?? 0), 0) / 1_000);
+    console.log(
+      `Streaming ${text.match(/[a-z]+/gi)?.length} words: the longest of ${tasks.length} tasks took`,
+      `${longest("dur")} ms, and at most ${longest("tdur")} ms of processor time (target: under 50)`,
+    );
+  });
+}

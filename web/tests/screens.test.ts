@@ -165,7 +165,7 @@ test("the account and admin screens pass axe in both themes", async ({
     "admin/spend": ".figures",
     "admin/config": ".config",
     "admin/health": ".empty",
-    "admin/audit": ".figures",
+    "admin/audit": ".rows",
   });
 });
 

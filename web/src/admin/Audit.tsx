@@ -7,7 +7,6 @@ import { byId, PagedList, useList } from "../state/list";
 import { IconButton } from "../ui/Button";
 import { Paged } from "../ui/Paged";
 import { Select } from "../ui/Select";
-import { Table } from "../ui/Table";
 import { nameOf } from "./people";
 
 /** The one user whose entries are shown. */
@@ -27,16 +26,6 @@ export function Audit() {
   );
   useEffect(() => showEveryone, []);
   const actions = { "": words.everything, ...words.actions };
-  const columns = [t().usage.time, words.roles.user, words.action, words.address, words.detail];
-  const row = (entry: Api["AuditEntry"]) => [
-    moment(entry.createdAt),
-    nameOf(entry),
-    words.actions[entry.action],
-    entry.address,
-    <p key="detail" class="entry">
-      {facts(entry.target !== entry.userId && entry.target, entry.detail)}
-    </p>,
-  ];
   return (
     <>
       <div class="search">
@@ -56,9 +45,29 @@ export function Audit() {
       </div>
       <Paged list={entries} empty={words.noEntries}>
         {(items) => (
-          <Table bare title={words.parts.audit} columns={columns} rows={items.map(row)} />
+          <ul class="rows" aria-label={words.parts.audit}>
+            {items.map((entry) => (
+              <Entry key={entry.id} entry={entry} />
+            ))}
+          </ul>
         )}
       </Paged>
     </>
+  );
+}
+
+function Entry({ entry }: { entry: Api["AuditEntry"] }) {
+  const { action, userId, address, target, detail, createdAt } = entry;
+  const about = facts(target !== userId && target, detail);
+  return (
+    <li>
+      <div>
+        <p class={action === "sign_in_failed" ? "row-text wrong" : "row-text"}>
+          {t().admin.actions[action]}
+        </p>
+        <p class="quiet">{facts(nameOf(entry), moment(createdAt), address)}</p>
+        {about && <p class="quiet identifiers">{about}</p>}
+      </div>
+    </li>
   );
 }

@@ -400,8 +400,6 @@ export const fa: Words = {
     deadLettersHint: "کارهایی که در ۳۰ روز اخیر همهٔ تلاش‌هایشان ناموفق بود.",
     noDeadLetters: "هیچ کاری رها نشده است.",
     action: "رویداد",
-    address: "نشانی",
-    detail: "جزئیات",
     everything: "همهٔ رویدادها",
     everyone: "نمایش همه",
     noEntries: "چنین رویدادی ثبت نشده است.",

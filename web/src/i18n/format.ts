@@ -34,7 +34,7 @@ export function utcDay(day: string): string {
 }
 
 export function moment(at: number): string {
-  return new Date(at).toLocaleString(language.value, { dateStyle: "short", timeStyle: "short" });
+  return new Date(at).toLocaleString(language.value, { dateStyle: "medium", timeStyle: "short" });
 }
 
 export function time(at: number): string {

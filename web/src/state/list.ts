@@ -35,7 +35,11 @@ export class PagedList<Item, Page extends ListPage> {
     const { query } = this;
     try {
       const before = this.items.peek();
-      const page = await api<Page>(this.path, { query: { ...query, cursor } });
+      let page = await api<Page>(this.path, { query: { ...query, cursor } });
+      // A filter can leave a page empty, which does not mean that there is nothing to find.
+      while (page.nextCursor && this.itemsOf(page).length === 0 && query === this.query) {
+        page = await api<Page>(this.path, { query: { ...query, cursor: page.nextCursor } });
+      }
       if (query !== this.query) return;
       const now = this.items.peek() ?? [];
       // What changed here while the page was on its way is newer than the page.
