@@ -206,3 +206,46 @@ test("the keyboard alone skips the sidebar, stops an answer and works a menu", a
   await press("Escape");
   await expect(app.button(/^Actions/)).toBeFocused();
 });
+
+test("a very long list, table, paragraph and code block lose nothing, streamed or stored", async ({
+  app,
+  model,
+  page,
+}) => {
+  const numbered = (count: number, word: string) =>
+    Array.from({ length: count }, (_, at) => `${word} ${at} is here to fill the line`);
+  const [items, cells, sentences] = [
+    numbered(400, "Item"),
+    numbered(400, "Cell"),
+    numbered(400, "Sentence"),
+  ];
+  const code = numbered(1_400, "  line").join("\n").replaceAll("0 is", "0\n\nis");
+  const blocks = [
+    items.map((item) => `1. ${item}`).join("\n"),
+    `| Head |\n|---|\n${cells.map((cell) => `| ${cell} |`).join("\n")}`,
+    sentences.map((sentence) => `Then **a. ${sentence}**.`).join(" "),
+    `\`\`\`\n${code}\n\`\`\``,
+  ];
+  await app.configure({ limits: { maxOutputTokens: 60_000 } });
+  await app.begin("Go on");
+  const call = await model.next();
+  for (const block of blocks) {
+    // Most of the block is drawn while it is still open.
+    const start = block.slice(0, -1_000);
+    call.say(start);
+    await expect(app.text).toContainText(String(start.match(/\w+ \d+ is/g)?.at(-1)));
+    call.say(`${block.slice(start.length)}\n\n`);
+  }
+  call.say("## The end").end();
+  for (const again of [() => {}, () => page.reload()]) {
+    await again();
+    await app.answered("The end");
+    const texts = (selector: string) => app.text.locator(selector).allTextContents();
+    expect(await texts("ol > li")).toEqual(items);
+    const lastNumber = (list: HTMLOListElement) => list.start + list.childElementCount - 1;
+    expect(await app.text.locator("ol").last().evaluate(lastNumber)).toBe(items.length);
+    expect(await texts("th, td")).toEqual(["Head", ...cells]);
+    expect(await texts("p > strong")).toEqual(sentences.map((sentence) => `a. ${sentence}`));
+    expect(await texts("pre")).toEqual([`${code}\n`]);
+  }
+});

@@ -1,8 +1,6 @@
 import hljs from "highlight.js/lib/core";
 import { languageOf } from "./decorate";
-
-/** Longer code stays plain, since colouring it would stall the page. */
-const LONGEST = 20_000;
+import { LONG_CODE } from "./parts";
 
 const GRAMMARS = {
   "bash sh shell zsh console": () => import("highlight.js/lib/languages/bash"),
@@ -37,7 +35,7 @@ const GRAMMARS = {
 export async function highlight(code: Element) {
   const [language, text] = [languageOf(code), code.textContent ?? ""];
   const load = Object.entries(GRAMMARS).find(([names]) => names.split(" ").includes(language))?.[1];
-  if (!load || text.length > LONGEST) return;
+  if (!load || text.length > LONG_CODE) return;
   const grammar = (await load()).default;
   if (!hljs.listLanguages().includes(language)) hljs.registerLanguage(language, grammar);
   code.innerHTML = hljs.highlight(text, { language, ignoreIllegals: true }).value;

@@ -1,6 +1,7 @@
 import type { Token } from "marked";
 import { decorate, element } from "./decorate";
 import { lex, toNodes } from "./parse";
+import { cutOf, join, UNSURE } from "./parts";
 
 /** Characters parsed in one frame. */
 const SLICE = 3_000;
@@ -21,6 +22,8 @@ export class Writer {
   private settled = "";
   private open: ChildNode[] = [];
   private group?: { element: HTMLElement; from: number };
+  /** The block that `settled` ends in the middle of. */
+  private unfinished?: { host: Element; lead: string };
   private frame = 0;
   private readonly unseenCode = new IntersectionObserver((entries) => this.colour(entries));
 
@@ -36,6 +39,7 @@ export class Writer {
       this.root.replaceChildren();
       this.settled = "";
       this.group = undefined;
+      this.unfinished = undefined;
     }
     if (!streaming) this.stop();
     if (!this.frame) this.step();
@@ -64,39 +68,54 @@ export class Writer {
     this.shown = Math.max(this.settled.length, length - Math.max(0, Math.floor(held)));
     // Half of a surrogate pair would show as a broken character.
     if (/[\ud800-\udbff]/.test(this.text.charAt(this.shown - 1))) this.shown++;
-    const caughtUp = this.draw(this.text.slice(this.settled.length, this.shown));
+    const caughtUp = this.draw();
     this.frame = caughtUp && this.shown >= length ? 0 : requestAnimationFrame(() => this.step());
   }
 
-  /** Draws a slice of `rest`, and says whether that was all of it. */
-  private draw(rest: string): boolean {
+  /** Draws a slice of what is to be shown, and says whether that was all of it. */
+  private draw(): boolean {
     for (const node of this.open.splice(0)) node.remove();
+    const rest = (this.unfinished?.lead ?? "") + this.text.slice(this.settled.length, this.shown);
     for (let reach = this.needsWhole() ? rest.length : SLICE; ; reach *= 2) {
       const slice = rest.slice(0, reach);
       const all = reach >= rest.length;
       const blocks = lex(slice);
       const open = all && !this.streaming ? [] : blocks.splice(firstOpen(blocks, slice));
-      if (!all && blocks.length === 0) continue;
-      if (blocks.length > 0) {
-        this.append(blocks, true);
-        this.settled += slice.slice(0, slice.length - source(open).length);
-      }
-      if (all) this.open = this.append(open, false);
+      if (blocks.length > 0)
+        this.settle(blocks, slice.slice(0, slice.length - source(open).length));
+      else if (!all && !this.settlePart(open[0], slice)) continue;
+      if (all && open.length > 0) this.open = this.append(open, false).added;
       return all;
     }
   }
 
-  private append(blocks: Token[], final: boolean): ChildNode[] {
-    if (blocks.length === 0) return [];
+  /** With a `lead`, the last block is only a part, and the rest of it is to come. */
+  private settle(blocks: Token[], markdown: string, lead?: string) {
+    const { last } = this.append(blocks, true);
+    this.settled += markdown.slice(this.unfinished?.lead.length);
+    this.unfinished = last && lead !== undefined ? { host: last, lead } : undefined;
+  }
+
+  private settlePart(block: Token | undefined, slice: string): boolean {
+    const cut = block && slice.startsWith(block.raw) && cutOf(block);
+    if (!cut) return false;
+    const part = slice.slice(0, cut.at);
+    this.settle(lex(part), part, cut.lead);
+    return true;
+  }
+
+  private append(blocks: Token[], final: boolean) {
     const nodes = toNodes(blocks);
     decorate(nodes);
     this.onNodes(nodes);
+    const [host, part] = [this.unfinished?.host, nodes.firstElementChild];
+    const moved = (host && part && join(host, part)) ?? [];
     for (const code of final ? nodes.querySelectorAll("pre code[class]") : []) {
       this.unseenCode.observe(code);
     }
-    const added = [...nodes.childNodes];
+    const drawn = { added: [...moved, ...nodes.childNodes], last: nodes.lastElementChild ?? host };
     this.lastGroup().append(nodes);
-    return added;
+    return drawn;
   }
 
   private lastGroup(): HTMLElement {
@@ -121,8 +140,13 @@ function source(blocks: Token[]): string {
   return blocks.map(({ raw }) => raw).join("");
 }
 
-/** The last two blocks stay open: a lone `2` is a paragraph until its `.` joins it to a list. */
+/**
+ * The block before the last stays open while the last is short: a lone `2` is a paragraph until its
+ * `.` joins it to a list.
+ */
 function firstOpen(blocks: Token[], slice: string): number {
-  const at = blocks.flatMap(({ type }, index) => (type === "space" ? [] : index)).at(-2) ?? 0;
+  const last = blocks.findLast(({ type }) => type !== "space");
+  const kept = last && last.raw.length > UNSURE ? 1 : 2;
+  const at = blocks.flatMap(({ type }, index) => (type === "space" ? [] : index)).at(-kept) ?? 0;
   return slice.endsWith(source(blocks.slice(at))) ? at : 0;
 }
