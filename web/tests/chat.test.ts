@@ -244,7 +244,8 @@ test("a very long list, table, paragraph and code block lose nothing, streamed o
     expect(await texts("ol > li")).toEqual(items);
     const lastNumber = (list: HTMLOListElement) => list.start + list.childElementCount - 1;
     expect(await app.text.locator("ol").last().evaluate(lastNumber)).toBe(items.length);
-    expect(await texts("th, td")).toEqual(["Head", ...cells]);
+    expect(await texts("td")).toEqual(cells);
+    expect(await texts("th")).toEqual(["Head", "Head"]);
     expect(await texts("p > strong")).toEqual(sentences.map((sentence) => `a. ${sentence}`));
     expect(await texts("pre")).toEqual([`${code}\n`]);
   }

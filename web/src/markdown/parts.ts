@@ -14,6 +14,9 @@ const LEAST: Record<string, number> = {
   table: 2_000,
 };
 
+/** A table is laid out whole, so after this many rows another begins, under the same header. */
+const MOST_ROWS = 300;
+
 export interface Cut {
   /** Where the finished part ends in the block's source. */
   at: number;
@@ -46,7 +49,7 @@ export function cutOf(token: Token): Cut | null {
 export function join(host: Element, part: Element): ChildNode[] | null {
   const inside = ":scope > table > tbody, :scope > pre";
   const [into, from] = [host.querySelector(inside), part.querySelector(inside)];
-  if (into && from) {
+  if (into && from && into.childElementCount < MOST_ROWS) {
     const moved = [...from.childNodes];
     into.append(...moved);
     part.remove();
