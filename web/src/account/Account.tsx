@@ -73,7 +73,7 @@ function User() {
         </div>
       </Card>
       {me.value?.hasPassword && <Password />}
-      <Card title={t().keys.title} hint={t().keys.hint}>
+      <Card title={t().keys.title} hint={t().keys.hint(location.origin)}>
         <Keys path="/keys" />
       </Card>
     </>

@@ -281,7 +281,8 @@ export const en = {
   },
   keys: {
     title: "API keys",
-    hint: "A key lets a script or another app act as you. Send it as a bearer token.",
+    hint: (origin: string) =>
+      `A key lets a script or an app act as you. OpenAI-compatible apps connect to ${origin}/v1, and MCP clients to ${origin}/mcp.`,
     name: "Name of the key",
     create: "Make a key",
     made: "The new key",
