@@ -35,7 +35,8 @@ async fn smoke_runs_a_turn_of_each_kind_and_leaves_nothing() {
     world.doubles.page("Lighthouse", "A lighthouse is a tower with a lamp.");
     let to =
         |agent: &str| delegate(json!([{"id": "a", "agent": agent, "input": "lighthouse lamp"}]));
-    world.doubles.script(Who::Orchestrator, [say("Hello."), to("research"), to("rag")]);
+    let routes = || [say("Hello."), to("research"), to("rag")];
+    world.doubles.script(Who::Orchestrator, routes());
     world.doubles.script(Who::DeepPlan, [say("lighthouse")]);
     world.doubles.script(Who::Reflect, [say("lighthouse")]);
     for who in [Who::Research, Who::Rag, Who::Report] {
@@ -53,6 +54,7 @@ async fn smoke_runs_a_turn_of_each_kind_and_leaves_nothing() {
     assert_eq!(user.get("/api/conversations").await.ok()["conversations"], json!([]));
     assert_eq!(user.get("/api/documents?scope=mine").await.ok()["documents"], json!([]));
 
+    world.doubles.script(Who::Orchestrator, routes());
     world.doubles.script(Who::Rag, [say("It is so.")]);
     assert_has(
         &user.run(&["smoke"]).await.failed(),

@@ -112,6 +112,8 @@ async fn turn_two_thousand_makes_no_more_store_calls_than_turn_twenty() {
         rig.quiet().await;
         let mut calls = Vec::new();
         for _ in 0..20 {
+            // A token is looked up again only now and then, and so would be in some turns alone.
+            sleep(Duration::from_millis(consort_store::TRUSTED_FOR)).await;
             rig.services.record().operations.clear();
             rig.admit(&caller, &chat, json!({"text": "Go"})).await.unwrap();
             rig.quiet().await;

@@ -983,6 +983,57 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/v1/chat/completions": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Answers the last message, with the agents and the caller's documents and memories. The conversation is not kept. */
+        post: operations["complete"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/models": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** The three ways of answering, as models. */
+        get: operations["list_models"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/models/{id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** One of those models. */
+        get: operations["get_model"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
 }
 export type webhooks = Record<string, never>;
 export interface components {
@@ -1100,6 +1151,14 @@ export interface components {
             fix?: string | null;
             ok: boolean;
         };
+        Choice: {
+            delta?: components["schemas"]["Said"] | null;
+            /** @description `stop` or `length`. */
+            finish_reason?: string | null;
+            /** Format: int32 */
+            index: number;
+            message?: components["schemas"]["Said"] | null;
+        };
         ClientFrame: (components["schemas"]["Chat"] & {
             /** @enum {string} */
             type: "chat";
@@ -1118,6 +1177,57 @@ export interface components {
             after?: number;
             /** @enum {string} */
             type: "sync";
+        };
+        /** @description A whole completion, or one chunk of a stream. */
+        Completion: {
+            choices: components["schemas"]["Choice"][];
+            /**
+             * Format: int64
+             * @description Epoch seconds.
+             */
+            created: number;
+            id: string;
+            model: string;
+            /** @description `chat.completion` or `chat.completion.chunk`. */
+            object: string;
+            /** @description The passages behind the answer's citations. This is Consort's own. */
+            sources?: components["schemas"]["Source"][];
+            usage?: components["schemas"]["CompletionUsage"] | null;
+        };
+        CompletionRequest: {
+            /**
+             * Format: int32
+             * @description The answer is cut at about this many tokens.
+             */
+            max_completion_tokens?: number | null;
+            /**
+             * Format: int32
+             * @description The older name of `max_completion_tokens`.
+             */
+            max_tokens?: number | null;
+            messages: components["schemas"]["PromptMessage"][];
+            /** @description `consort`, `consort-deep` or `consort-agent`. */
+            model: string;
+            /**
+             * Format: int32
+             * @description Only 1.
+             */
+            n?: number | null;
+            /** @description Only of the type `text`. */
+            response_format?: unknown;
+            stream?: boolean | null;
+            stream_options?: components["schemas"]["StreamOptions"] | null;
+            /** @description Only `auto` and `none`: the client's tools are never called. */
+            tool_choice?: unknown;
+        };
+        /** @description Of every agent's calls together. */
+        CompletionUsage: {
+            /** Format: int64 */
+            completion_tokens: number;
+            /** Format: int64 */
+            prompt_tokens: number;
+            /** Format: int64 */
+            total_tokens: number;
         };
         Config: {
             /**
@@ -1426,6 +1536,10 @@ export interface components {
         HistoryResults: {
             results: components["schemas"]["HistoryResult"][];
         };
+        ImageUrl: {
+            /** @description A `data:` address, in base64. */
+            url: string;
+        };
         Import: {
             conversationId?: string | null;
             messages: components["schemas"]["ImportedMessage"][];
@@ -1688,6 +1802,17 @@ export interface components {
             traceId: string;
             userId: string;
         };
+        ModelCard: {
+            /** Format: int64 */
+            created: number;
+            id: string;
+            object: string;
+            owned_by: string;
+        };
+        ModelList: {
+            data: components["schemas"]["ModelCard"][];
+            object: string;
+        };
         NewInvite: {
             /**
              * Format: int64
@@ -1711,6 +1836,15 @@ export interface components {
              * @default null
              */
             userId?: string | null;
+        };
+        OpenAiError: {
+            code: string;
+            message: string;
+            param?: string | null;
+            type: string;
+        };
+        OpenAiErrorResponse: {
+            error: components["schemas"]["OpenAiError"];
         };
         OwnKey: {
             /** @default null */
@@ -1749,6 +1883,22 @@ export interface components {
              */
             retryAfter?: number | null;
         };
+        PromptContent: string | components["schemas"]["PromptPart"][];
+        PromptMessage: {
+            content?: components["schemas"]["PromptContent"] | null;
+            role: components["schemas"]["PromptRole"];
+        };
+        PromptPart: {
+            text: string;
+            /** @enum {string} */
+            type: "text";
+        } | {
+            image_url: components["schemas"]["ImageUrl"];
+            /** @enum {string} */
+            type: "image_url";
+        };
+        /** @enum {string} */
+        PromptRole: "system" | "developer" | "user" | "assistant" | "tool";
         /** @description A memory that is in a run's prompts. */
         Recalled: {
             id: string;
@@ -1777,6 +1927,10 @@ export interface components {
             status?: components["schemas"]["MessageStatus"] | null;
             traceId: string;
             usage: components["schemas"]["Usage"];
+        };
+        Said: {
+            content?: string | null;
+            role?: components["schemas"]["PromptRole"] | null;
         };
         /** @enum {string} */
         SearchMode: "hybrid" | "keyword" | "vector";
@@ -1853,6 +2007,9 @@ export interface components {
             costUsd: number;
             /** Format: int64 */
             tokens: number;
+        };
+        StreamOptions: {
+            include_usage?: boolean | null;
         };
         Subtask: {
             agent: components["schemas"]["Agent"];
@@ -4386,6 +4543,97 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["ErrorResponse"];
+                };
+            };
+        };
+    };
+    complete: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["CompletionRequest"];
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Completion"];
+                    "text/event-stream": components["schemas"]["Completion"];
+                };
+            };
+            /** @description A refusal or failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["OpenAiErrorResponse"];
+                };
+            };
+        };
+    };
+    list_models: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ModelList"];
+                };
+            };
+            /** @description A refusal or failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["OpenAiErrorResponse"];
+                };
+            };
+        };
+    };
+    get_model: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ModelCard"];
+                };
+            };
+            /** @description A refusal or failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["OpenAiErrorResponse"];
                 };
             };
         };
