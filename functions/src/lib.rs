@@ -124,6 +124,20 @@ impl Host {
     }
 }
 
+/// Runs a function. Call it from `main`, before any thread has been started.
+pub fn run(
+    function: impl Future<Output = Result<(), lambda_runtime::Error>>,
+) -> Result<(), lambda_runtime::Error> {
+    // Told of the system's bundle of certificates, TLS does not also read each from its own file.
+    if let Some(bundle) = openssl_probe::probe().cert_file {
+        #[expect(unsafe_code, reason = "no other thread exists yet to read the environment")]
+        unsafe {
+            std::env::set_var(openssl_probe::ENV_CERT_FILE, bundle);
+        }
+    }
+    tokio::runtime::Runtime::new()?.block_on(function)
+}
+
 fn required(name: &str) -> Result<String> {
     variable(name).with_context(|| format!("{name} is not set"))
 }

@@ -169,6 +169,7 @@ async fn a_role_or_a_standing_is_in_force_at_once() {
         .refused(403);
     key.get("/api/admin/users").await.refused(403);
 
+    assert_eq!(set(json!({"dailyCostUsd": 1e-200})).await["user"]["dailyCostUsd"], 0.0);
     set(json!({"disabled": true})).await;
     key.get("/api/me").await.refused(401);
     assert_has(text(&log_in(&anyone, &name, PASSWORD).await.refused(403)["message"]), "disabled");

@@ -1,6 +1,7 @@
 //! The HTTP routes and socket frames, the same on both hosts. A handler decodes, delegates and encodes.
 
 mod checkup;
+mod description;
 mod download;
 mod error;
 mod export;
@@ -10,6 +11,7 @@ mod layers;
 mod mcp;
 mod openai;
 mod policy;
+mod router;
 mod routes;
 pub mod socket;
 mod sso;
@@ -20,13 +22,10 @@ use anyhow::{Context, Result};
 use async_trait::async_trait;
 use axum::Router;
 use consort_agents::{Consort, Pepper};
-use consort_protocol::{ClientFrame, ErrorCode, ErrorResponse, Problem, ServerEvent, UserKind};
+use consort_protocol::{ErrorCode, Problem, UserKind};
 use consort_store::{Caller, Deed};
-use utoipa::OpenApi;
-use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
-use utoipa::openapi::{Content, Ref, ResponseBuilder};
-use utoipa_axum::router::OpenApiRouter;
 
+pub use description::openapi;
 pub use error::{ApiError, explain};
 pub use extract::{Peer, Trace};
 pub use layers::layered;
@@ -115,43 +114,7 @@ fn unauthorized(message: &str) -> Problem {
         .fix("Sign in again, or send an API key as Authorization: Bearer.")
 }
 
-#[derive(OpenApi)]
-#[openapi(
-    info(title = "Consort", description = "A private AI assistant. The socket sends `ServerEvent` and takes `ClientFrame`."),
-    components(schemas(ClientFrame, ServerEvent, ErrorResponse, consort_protocol::SearchMode, consort_protocol::ExportFormat, consort_protocol::openai::OpenAiErrorResponse)),
-    security(("bearer" = [])),
-)]
-struct Root;
-
 /// Every route under `/api`, `/v1` and `/mcp`. A host adds its own, and then wraps them all in [`layered`].
 pub fn router(api: Arc<Api>) -> Router {
-    Router::from(routes::all()).with_state(api)
-}
-
-pub fn openapi() -> utoipa::openapi::OpenApi {
-    let mut document =
-        OpenApiRouter::with_openapi(Root::openapi()).merge(routes::all()).into_openapi();
-    if let Some(components) = &mut document.components {
-        components
-            .add_security_scheme("bearer", SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer)));
-    }
-    for (name, path) in &mut document.paths.paths {
-        let schema = Ref::from_schema_name(if name.starts_with("/v1") {
-            "OpenAiErrorResponse"
-        } else {
-            "ErrorResponse"
-        });
-        let error = ResponseBuilder::new()
-            .description("A refusal or failure")
-            .content("application/json", Content::new(Some(schema)))
-            .build();
-        for operation in
-            [&mut path.get, &mut path.post, &mut path.put, &mut path.patch, &mut path.delete]
-                .into_iter()
-                .flatten()
-        {
-            operation.responses.responses.insert("default".to_owned(), error.clone().into());
-        }
-    }
-    document
+    routes::all().router.with_state(api)
 }

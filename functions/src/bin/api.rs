@@ -2,7 +2,8 @@
 
 use consort_functions::{Host, Keys};
 
-#[tokio::main]
-async fn main() -> Result<(), lambda_http::Error> {
-    lambda_http::run(Host::start(Keys::Unread).await?.routes()?).await
+fn main() -> Result<(), lambda_http::Error> {
+    consort_functions::run(async {
+        lambda_http::run(Host::start(Keys::Unread).await?.routes()?).await
+    })
 }

@@ -2,7 +2,6 @@
 
 use consort_functions::{Host, Keys, jobs};
 
-#[tokio::main]
-async fn main() -> Result<(), lambda_runtime::Error> {
-    jobs::consume(&Host::start(Keys::Read).await?).await
+fn main() -> Result<(), lambda_runtime::Error> {
+    consort_functions::run(async { jobs::consume(&Host::start(Keys::Read).await?).await })
 }

@@ -5,10 +5,5 @@ use consort_functions::{Host, Keys, jobs};
 fn main() -> Result<(), lambda_runtime::Error> {
     consort_extract::child::serve();
     consort_sandbox::serve();
-    run()
-}
-
-#[tokio::main]
-async fn run() -> Result<(), lambda_runtime::Error> {
-    jobs::consume(&Host::start(Keys::Read).await?).await
+    consort_functions::run(async { jobs::consume(&Host::start(Keys::Read).await?).await })
 }

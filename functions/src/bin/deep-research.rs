@@ -6,13 +6,10 @@ use lambda_runtime::{LambdaEvent, service_fn};
 
 fn main() -> Result<(), lambda_runtime::Error> {
     consort_extract::child::serve();
-    run()
-}
-
-#[tokio::main]
-async fn run() -> Result<(), lambda_runtime::Error> {
-    let host = Host::start(Keys::Read).await?;
-    let step =
-        async |event: LambdaEvent<ResearchState>| host.app.research_step(&event.payload).await;
-    lambda_runtime::run(service_fn(step)).await
+    consort_functions::run(async {
+        let host = Host::start(Keys::Read).await?;
+        let step =
+            async |event: LambdaEvent<ResearchState>| host.app.research_step(&event.payload).await;
+        lambda_runtime::run(service_fn(step)).await
+    })
 }

@@ -3,12 +3,13 @@
 use consort_functions::{Host, Keys, provision};
 use lambda_runtime::{LambdaEvent, service_fn};
 
-#[tokio::main]
-async fn main() -> Result<(), lambda_runtime::Error> {
-    // A failure to start is CloudFormation's answer too, so it does not end the process.
-    let host = Host::start(Keys::Unread).await;
-    let answer = async |event: LambdaEvent<serde_json::Value>| {
-        provision::handle(&host, &event.payload, event.context.deadline()).await
-    };
-    lambda_runtime::run(service_fn(answer)).await
+fn main() -> Result<(), lambda_runtime::Error> {
+    consort_functions::run(async {
+        // A failure to start is CloudFormation's answer too, so it does not end the process.
+        let host = Host::start(Keys::Unread).await;
+        let answer = async |event: LambdaEvent<serde_json::Value>| {
+            provision::handle(&host, &event.payload, event.context.deadline()).await
+        };
+        lambda_runtime::run(service_fn(answer)).await
+    })
 }

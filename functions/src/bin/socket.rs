@@ -3,12 +3,13 @@
 use consort_functions::{Host, Keys, socket};
 use lambda_runtime::{LambdaEvent, service_fn};
 
-#[tokio::main]
-async fn main() -> Result<(), lambda_runtime::Error> {
-    let host = Host::start(Keys::Unread).await?;
-    let api = host.api()?;
-    lambda_runtime::run(service_fn(|event: LambdaEvent<_>| {
-        socket::handle(&host, &api, event.payload)
-    }))
-    .await
+fn main() -> Result<(), lambda_runtime::Error> {
+    consort_functions::run(async {
+        let host = Host::start(Keys::Unread).await?;
+        let api = host.api()?;
+        lambda_runtime::run(service_fn(|event: LambdaEvent<_>| {
+            socket::handle(&host, &api, event.payload)
+        }))
+        .await
+    })
 }

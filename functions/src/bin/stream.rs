@@ -6,10 +6,11 @@ use axum::middleware::map_response;
 use axum::response::Response;
 use consort_functions::{Host, Keys};
 
-#[tokio::main]
-async fn main() -> Result<(), lambda_http::Error> {
-    let routes = Host::start(Keys::Read).await?.routes()?.layer(map_response(with_a_body));
-    lambda_http::run_with_streaming_response(routes).await
+fn main() -> Result<(), lambda_http::Error> {
+    consort_functions::run(async {
+        let routes = Host::start(Keys::Read).await?.routes()?.layer(map_response(with_a_body));
+        lambda_http::run_with_streaming_response(routes).await
+    })
 }
 
 /// API Gateway fails a streamed response that has none, such as MCP's answer to a notification.

@@ -2847,7 +2847,9 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "text/event-stream": components["schemas"]["ServerEvent"];
+                    "text/event-stream": {
+                        data?: string;
+                    };
                 };
             };
             /** @description With `Accept: application/json` */
@@ -2954,7 +2956,9 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "text/event-stream": components["schemas"]["ServerEvent"];
+                    "text/event-stream": {
+                        data?: string;
+                    };
                 };
             };
             /** @description A refusal or failure */
@@ -4560,13 +4564,16 @@ export interface operations {
             };
         };
         responses: {
+            /** @description In a stream, each event is a `Completion` but the last, which is `[DONE]` */
             200: {
                 headers: {
                     [name: string]: unknown;
                 };
                 content: {
                     "application/json": components["schemas"]["Completion"];
-                    "text/event-stream": components["schemas"]["Completion"];
+                    "text/event-stream": {
+                        data?: string;
+                    };
                 };
             };
             /** @description A refusal or failure */

@@ -15,35 +15,33 @@ use consort_protocol::openai::{
     Completion, CompletionRequest, ModelCard, ModelList, OpenAiError, OpenAiErrorResponse,
 };
 use consort_protocol::{ErrorCode, Mode, Problem};
-use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 
 use self::reply::Writer;
 use crate::error::Reply;
 use crate::extract::{Body, Id, User};
+use crate::router::{Routes, routes};
 use crate::{Api, ApiError, Trace};
 
 const MODELS: [(&str, Mode); 3] =
     [("consort", Mode::Auto), ("consort-deep", Mode::Deep), ("consort-agent", Mode::Agent)];
 const NO_MODEL: &str = "There is no such model.";
 
-pub(crate) fn routes() -> OpenApiRouter<Arc<Api>> {
+pub(crate) fn routes() -> Routes {
     let unknown = any(async || {
         ApiError(
             Problem::not_found("route")
                 .fix("Consort has only /v1/chat/completions and /v1/models."),
         )
     });
-    (OpenApiRouter::new().routes(routes!(complete)))
+    (Routes::new().routes(routes!(complete)))
         .routes(routes!(list_models))
         .routes(routes!(get_model))
-        .route("/v1/{*unknown}", unknown)
-        .layer(map_response(reshape))
+        .with(|router| router.route("/v1/{*unknown}", unknown).layer(map_response(reshape)))
 }
 
 /// Answers the last message, with the agents and the caller's documents and memories. The conversation is not kept.
 #[utoipa::path(post, path = "/v1/chat/completions", request_body = CompletionRequest, responses(
-    (status = 200, content((Completion = "application/json"), (Completion = "text/event-stream"))),
+    (status = 200, description = "In a stream, each event is a `Completion` but the last, which is `[DONE]`", content((Completion = "application/json"), ("text/event-stream"))),
 ))]
 async fn complete(
     State(api): State<Arc<Api>>,

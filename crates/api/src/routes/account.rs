@@ -13,11 +13,11 @@ use consort_protocol::{
 };
 use consort_store::{Caller, Ledger, Owner};
 use futures::TryStreamExt;
-use utoipa_axum::routes;
 
 use super::{App, Routes};
 use crate::error::Reply;
 use crate::extract::{Body, Id, ListParams, Params, User};
+use crate::router::routes;
 use crate::{Api, Trace};
 
 const RECENT_CALLS: usize = 50;

@@ -12,12 +12,12 @@ use consort_store::{Paging, Store};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 use utoipa::{IntoParams, ToSchema};
-use utoipa_axum::routes;
 
 use super::{App, Routes};
 use crate::download;
 use crate::error::Reply;
 use crate::extract::{Admin, Body, ListParams, Params};
+use crate::router::routes;
 
 pub(super) fn routes() -> Routes {
     (Routes::new().routes(routes!(config, patch_config)))

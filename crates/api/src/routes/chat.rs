@@ -14,12 +14,12 @@ use consort_store::{Caller, ChatKey, RunKey};
 use futures::{StreamExt, TryStreamExt};
 use serde::Deserialize;
 use utoipa::IntoParams;
-use utoipa_axum::routes;
 
 use super::{App, Routes};
 use crate::error::Reply;
 use crate::extract::{Body, ConversationParam, Id, Params, User, accepts};
 use crate::follow::server_sent;
+use crate::router::routes;
 use crate::{Api, Trace, unstoppable};
 
 /// A stream ends by itself before its function would be stopped, and the client resumes.

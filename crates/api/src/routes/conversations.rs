@@ -13,11 +13,11 @@ use consort_store::{ChatKey, ConversationRow, visible};
 use futures::TryStreamExt;
 use serde::Deserialize;
 use utoipa::IntoParams;
-use utoipa_axum::routes;
 
 use super::{App, Routes};
 use crate::error::Reply;
 use crate::extract::{Body, ConversationParam, Id, ListParams, Params, Peer, User};
+use crate::router::routes;
 use crate::socket::AGENT_PATH;
 use crate::{Api, Trace, download};
 

@@ -11,11 +11,11 @@ use consort_protocol::{
 use consort_store::{Caller, DocumentKey, DocumentRow};
 use serde::Deserialize;
 use utoipa::IntoParams;
-use utoipa_axum::routes;
 
 use super::{App, Routes};
 use crate::error::Reply;
 use crate::extract::{Body, File, FileForm, Id, ListParams, Params, User};
+use crate::router::routes;
 use crate::{Peer, Trace, download};
 
 pub(super) fn routes() -> Routes {

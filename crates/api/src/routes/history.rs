@@ -5,11 +5,11 @@ use consort_domain::limits::check_query;
 use consort_protocol::{HistoryAnswer, HistoryQuestion, HistoryResults};
 use serde::Deserialize;
 use utoipa::IntoParams;
-use utoipa_axum::routes;
 
 use super::{App, Routes};
 use crate::error::Reply;
 use crate::extract::{Body, Params, Trace, User};
+use crate::router::routes;
 
 pub(super) fn routes() -> Routes {
     Routes::new().routes(routes!(search_history)).routes(routes!(ask_history))

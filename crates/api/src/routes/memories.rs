@@ -12,12 +12,12 @@ use consort_protocol::{
 use consort_store::{Caller, new_id};
 use serde::Deserialize;
 use utoipa::IntoParams;
-use utoipa_axum::routes;
 
 use super::{App, Routes};
 use crate::ApiError;
 use crate::error::Reply;
 use crate::extract::{Body, Id, ListParams, Params, Trace, User};
+use crate::router::routes;
 
 const IDS: usize = 5_000;
 /// Each that is restored may push another out, and all must fit one transaction.

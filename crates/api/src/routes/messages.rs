@@ -11,12 +11,12 @@ use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
 use serde::Deserialize;
 use utoipa::IntoParams;
-use utoipa_axum::routes;
 
 use super::{App, Routes};
 use crate::download::RESPONSE_BYTES;
 use crate::error::Reply;
 use crate::extract::{Body, ConversationParam, Id, ListParams, Params, User};
+use crate::router::routes;
 use crate::{ApiError, Trace};
 
 pub(super) fn routes() -> Routes {

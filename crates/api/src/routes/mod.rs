@@ -17,11 +17,10 @@ use std::sync::Arc;
 
 use axum::routing::{any, post};
 use consort_protocol::Problem;
-use utoipa_axum::router::OpenApiRouter;
 
+use crate::router::Routes;
 use crate::{Api, ApiError};
 
-type Routes = OpenApiRouter<Arc<Api>>;
 type App = axum::extract::State<Arc<Api>>;
 
 pub(crate) fn all() -> Routes {
@@ -41,9 +40,7 @@ pub(crate) fn all() -> Routes {
         crate::openai::routes(),
     ];
     let unknown = any(async || ApiError(Problem::not_found("route").fix("See /api/openapi.json.")));
-    parts
-        .into_iter()
-        .fold(Routes::new(), Routes::merge)
-        .route("/mcp", post(crate::mcp::serve))
-        .route("/api/{*unknown}", unknown)
+    parts.into_iter().fold(Routes::new(), Routes::merge).with(|router| {
+        router.route("/mcp", post(crate::mcp::serve)).route("/api/{*unknown}", unknown)
+    })
 }

@@ -6,24 +6,18 @@ use axum::extract::rejection::PathRejection;
 use axum::response::Response;
 use consort_protocol::{Problem, WorkspaceFile, WorkspaceFiles};
 use consort_store::{ChatKey, RunKey};
-use utoipa_axum::routes;
 
 use super::{App, Routes};
 use crate::error::Reply;
 use crate::extract::{Id, User};
+use crate::router::{Route, routes};
 use crate::{download, export};
 
 pub(super) fn routes() -> Routes {
-    // The document's one-step path is also served with any number of steps.
-    let (schemas, paths, handler) = routes!(get_file);
-    let mut routes = Routes::new()
-        .routes(routes!(list_files))
-        .routes(routes!(get_report))
-        .route("/api/conversations/{id}/files/{*path}", handler);
-    routes
-        .get_openapi_mut()
-        .merge(Routes::new().routes((schemas, paths, Default::default())).into_openapi());
-    routes
+    // OpenAPI has no parameter that takes in slashes.
+    let file =
+        Route { path: "/api/conversations/{id}/files/{*path}".to_owned(), ..routes!(get_file) };
+    Routes::new().routes(file).routes(routes!(list_files)).routes(routes!(get_report))
 }
 
 /// The files in a conversation's workspace.

@@ -7,16 +7,16 @@ use consort_protocol::{
     ApiKey, AuditAction, Deleted, InviteList, InviteResponse, KeyList, NewInvite, NewKey,
     PasswordReset, Problem, UserKind, UserList, UserPatch, UserResponse, UserRole,
 };
-use consort_store::{Account, Login, Standing, new_id};
+use consort_store::{Account, Login, NANOS_PER_USD, Standing, new_id};
 use serde::Deserialize;
 use serde_json::json;
 use utoipa::IntoParams;
-use utoipa_axum::routes;
 
 use super::{App, Routes};
 use crate::Trace;
 use crate::error::Reply;
 use crate::extract::{Admin, Body, Id, ListParams, Params};
+use crate::router::routes;
 
 pub(super) fn routes() -> Routes {
     (Routes::new().routes(routes!(list_invites, create_invite)))
@@ -127,7 +127,9 @@ fn apply(patch: &UserPatch, account: &mut Account) -> Result<(), Problem> {
     patch.daily_cost_usd.flatten().map_or(Ok(()), check_dollars)?;
     account.role = patch.role.unwrap_or(account.role);
     account.daily_tokens = patch.daily_tokens.unwrap_or(account.daily_tokens);
-    account.daily_cost_usd = patch.daily_cost_usd.unwrap_or(account.daily_cost_usd);
+    // Rounded to what is counted: DynamoDB refuses a number below 1e-130.
+    let counted = |usd: f64| (usd * NANOS_PER_USD).round() / NANOS_PER_USD;
+    account.daily_cost_usd = patch.daily_cost_usd.unwrap_or(account.daily_cost_usd).map(counted);
     if let Some(disabled) = patch.disabled {
         account.standing = if disabled { Standing::Disabled } else { Standing::Active };
         // A guest's session is the only way to their data, so it is to work again once they are enabled.

@@ -9,12 +9,12 @@ use consort_models::{OFFLINE_NOTICE, Readiness};
 use consort_protocol::{Check, Discovery, Health, HealthStatus, SignIn};
 use serde::Deserialize;
 use utoipa::IntoParams;
-use utoipa_axum::routes;
 
 use super::{App, Routes};
 use crate::checkup::deep_checks;
 use crate::error::Reply;
 use crate::extract::{Params, admin};
+use crate::router::routes;
 use crate::{Access, Peer, Trace, explain};
 
 pub(super) fn routes() -> Routes {

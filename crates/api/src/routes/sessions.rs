@@ -8,11 +8,11 @@ use consort_protocol::{AuditAction, Credentials, Deleted, ErrorCode, Problem, Se
 use consort_store::new_secret;
 use serde::Deserialize;
 use utoipa::IntoParams;
-use utoipa_axum::routes;
 
 use super::{App, Routes};
 use crate::error::Reply;
 use crate::extract::{Body, Params, User, accepts, bearer};
+use crate::router::routes;
 use crate::sso::{Sso, Visit, refused};
 use crate::{Access, Api, ApiError, Peer, Secret, unstoppable};
 
