@@ -52,6 +52,7 @@ class Deployment:
         }
         self._bin_dir = bin_dir
         self._secrets: dict[str, str] = {}
+        self.name = STACK
         self.revision = 0
         self.template: Json = {}
         self.stack_id = ""
@@ -74,14 +75,14 @@ class Deployment:
         path.write_text(json.dumps(staged, indent=1))
         command = [
             *(str(tool("sam") / "bin/sam"), "deploy", "--template-file", str(path)),
-            *("--config-file", str(ROOT / "samconfig.toml"), "--stack-name", STACK),
+            *("--config-file", str(ROOT / "samconfig.toml"), "--stack-name", self.name),
             *("--no-confirm-changeset", "--no-progressbar", "--parameter-overrides"),
             *(f"{name}={value}" for name, value in self._parameters.items()),
         ]
         await run_logged("sam", command, os.environ | {"SAM_CLI_POLL_DELAY": "0.5"})
 
         self.template = template.resolved(self._parameters)
-        found = await aws("cloudformation", "describe_stack_resources", StackName=STACK)
+        found = await aws("cloudformation", "describe_stack_resources", StackName=self.name)
         resources = found["StackResources"]
         self.stack_id = resources[0]["StackId"]
         self.ids = {r["LogicalResourceId"]: r["PhysicalResourceId"] for r in resources}
@@ -98,7 +99,7 @@ class Deployment:
 
     async def delete(self) -> Json:
         """Deletes the stack, and returns its last description."""
-        await aws("cloudformation", "delete_stack", StackName=STACK)
+        await aws("cloudformation", "delete_stack", StackName=self.name)
         async with asyncio.timeout(300):
             while True:
                 found = await aws("cloudformation", "describe_stacks", StackName=self.stack_id)

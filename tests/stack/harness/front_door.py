@@ -150,6 +150,7 @@ class FrontDoor:
             return refusal(413, self._violations.record(f"{name} is an event of {size} bytes"))
 
         if route.streams:
+            headers["Host"] = "rest-api.invalid"
             event = streaming.proxy_event(
                 request.method, stage, route.resource, headers, URL(url, encoded=True).query, body
             )

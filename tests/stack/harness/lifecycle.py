@@ -87,6 +87,8 @@ async def check_erasure(deployment: Deployment) -> None:
     kept, secrets = deployment.ids["Table"], await _secrets()
     expiry = {"AttributeName": "expires", "Enabled": False}
     await aws("dynamodb", "update_time_to_live", TableName=kept, TimeToLiveSpecification=expiry)
+    # The emulator names a table after its stack alone.
+    deployment.name += "-again"
     await deployment.deploy(RestoredTable=kept)
     own, bucket = deployment.ids["Table"], deployment.ids["FilesBucket"]
     _expect(own != kept, "The new stack was given the old one's table.")
