@@ -5,4 +5,5 @@ mod boundaries;
 mod first_run;
 mod formats;
 mod hanging_up;
+mod reference;
 mod settings;

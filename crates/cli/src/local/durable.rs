@@ -54,13 +54,22 @@ impl Durable {
 fn sync(log: &File, unsynced: &Receiver<(Answer, Reply)>) {
     while let Ok(first) = unsynced.recv() {
         let group: Vec<_> = [first].into_iter().chain(unsynced.try_iter()).collect();
-        if let Err(error) = log.sync_data() {
+        if let Err(error) = flush(log) {
             // The system may have dropped the pages, and a second sync would then report success.
             tracing::error!(%error, "the table could not be written to disk");
             std::process::exit(1);
         }
         group.into_iter().for_each(|(answer, reply)| drop(reply.send(answer)));
     }
+}
+
+/// On macOS, `sync_data` would empty the drive's whole cache, which SQLite does not ask for either.
+fn flush(log: &File) -> std::io::Result<()> {
+    #[cfg(unix)]
+    if cfg!(target_os = "macos") {
+        return Ok(rustix::fs::fsync(log)?);
+    }
+    log.sync_data()
 }
 
 impl HttpConnector for Durable {
