@@ -69,3 +69,25 @@ async fn a_deleted_account_leaves_nothing_but_audit_entries_even_with_work_under
         .refused(401);
     assert_ne!(member(&world, &name).await.1, id);
 }
+
+#[tokio::test]
+async fn a_new_user_under_an_erased_users_id_finds_nothing_of_theirs() {
+    let world = World::start().await;
+    let id = fresh_name();
+    for bird in ["heron", "egret"] {
+        let made = eventually("the id to be free", async || {
+            Some(world.admin.post("/api/admin/keys", json!({"userId": id})).await)
+                .filter(|made| made.status != 409)
+        });
+        let user = world.admin.holding(&made.await.ok()["apiKey"]);
+        // Both make the same changes, so that each count of changes comes to the same.
+        user.upload("notes.txt", format!("The bird: {bird}")).await;
+        user.post("/api/memories", json!({"text": bird})).await.ok();
+        assert_eq!(
+            each(&user.search("bird", "keyword").await, "passage"),
+            json!([format!("The bird: {bird}")])
+        );
+        assert_eq!(each(&user.get("/api/memories").await.ok()["memories"], "text"), json!([bird]));
+        user.delete("/api/account").await.ok();
+    }
+}

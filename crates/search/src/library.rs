@@ -7,7 +7,7 @@ use anyhow::Result;
 use consort_domain::chunk::Passage;
 use consort_domain::rank::{self, CANDIDATES, KeywordIndex};
 use consort_protocol::{SearchMode, SearchResult};
-use consort_store::{DocumentKey, DocumentRow, Owner, Store};
+use consort_store::{DocumentKey, DocumentRow, LibraryVersion, Owner, Store};
 use futures::{StreamExt, TryStreamExt, stream};
 use quick_cache::sync::Cache;
 
@@ -24,7 +24,7 @@ pub struct Library {
     pub history: History,
     shelf: Shelf,
     /// Each owner's documents, as of a version of their library.
-    catalogs: Cache<Owner, (u64, Arc<[Entry]>)>,
+    catalogs: Cache<Owner, (LibraryVersion, Arc<[Entry]>)>,
 }
 
 pub struct Query<'a> {

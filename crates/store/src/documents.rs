@@ -8,7 +8,7 @@ use futures::stream::BoxStream;
 use serde::{Deserialize, Serialize};
 
 use crate::table::Query;
-use crate::{Key, Owner, Page, Paging, Store, Write, Written, is_id};
+use crate::{Key, Owner, Page, Paging, Store, Write, Written, is_id, new_id};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct DocumentKey {
@@ -118,8 +118,11 @@ impl DocumentRow {
     }
 }
 
-#[derive(Default, Deserialize)]
-struct LibraryRow {
+#[derive(Clone, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct LibraryVersion {
+    /// Tells this count from that of an erased user who had the same id.
+    life: String,
     version: u64,
 }
 
@@ -203,8 +206,12 @@ impl DocumentKey {
     }
 
     fn library_changed(&self) -> Write {
-        Write::update(Key::new(partition(&self.owner), "VERSION"), "ADD #version :one")
-            .number(":one", 1)
+        Write::update(
+            Key::new(partition(&self.owner), "VERSION"),
+            "ADD #version :one SET #life = if_not_exists(#life, :life)",
+        )
+        .number(":one", 1)
+        .text(":life", new_id())
     }
 }
 
@@ -285,10 +292,8 @@ impl Store {
     }
 
     /// Changes whenever a search of the owner's documents could give another result.
-    pub async fn library_version(&self, owner: &Owner) -> Result<u64> {
-        let row: Option<LibraryRow> =
-            self.table.get(&Key::new(partition(owner), "VERSION")).await?;
-        Ok(row.unwrap_or_default().version)
+    pub async fn library_version(&self, owner: &Owner) -> Result<LibraryVersion> {
+        Ok(self.table.get(&Key::new(partition(owner), "VERSION")).await?.unwrap_or_default())
     }
 
     /// Applies `change`, which may be called more than once. `None` means the document is gone.

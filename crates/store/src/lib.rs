@@ -47,7 +47,7 @@ pub use chores::{Chore, ChoreKey, ChoreKind};
 pub use connections::Connection;
 pub use conversations::{ChatKey, ConversationRow, Revision, Summary, TitleState};
 pub use counters::Pool;
-pub use documents::{DocumentKey, DocumentRow};
+pub use documents::{DocumentKey, DocumentRow, LibraryVersion};
 pub use files::{Download, Files, PresignedForm};
 pub use format::Format;
 pub use history::Indexed;

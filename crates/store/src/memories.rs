@@ -13,12 +13,13 @@ use futures::TryStreamExt;
 use serde::{Deserialize, Serialize};
 
 use crate::table::Query;
-use crate::{Key, Owner, Store, Write, Written};
+use crate::{Key, Owner, Store, Write, Written, new_id};
 
 const RACES: u64 = 60;
 
 #[derive(Default)]
 pub struct Memories {
+    life: String,
     version: u64,
     /// Nothing is learned from the user's messages.
     pub paused: bool,
@@ -28,6 +29,8 @@ pub struct Memories {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Head {
+    /// Tells this count from that of an erased user who had the same id.
+    life: String,
     version: u64,
     paused: bool,
 }
@@ -58,7 +61,8 @@ impl Store {
     pub async fn memories(&self, owner: &Owner) -> Result<Arc<Memories>> {
         let held = self.memories.get(owner).unwrap_or_default();
         let head = key(owner, "VERSION");
-        let Head { version, paused } = self.table.get(&head).await?.unwrap_or_default();
+        let Head { life, version, paused } = self.table.get(&head).await?.unwrap_or_default();
+        let held = if held.life == life && held.version <= version { held } else { Arc::default() };
         if version == held.version {
             return Ok(held);
         }
@@ -73,7 +77,7 @@ impl Store {
         }
         facts.retain(|_, fact| fact.memory.deleted_at.is_none_or(|at| at + UNDO > self.now()));
         // An item that changed during the query may have jumped past it, and is read the next time.
-        let memories = Arc::new(Memories { version, paused, facts });
+        let memories = Arc::new(Memories { life, version, paused, facts });
         self.memories.insert(owner.clone(), memories.clone());
         Ok(memories)
     }
@@ -93,6 +97,7 @@ impl Store {
             let mut changes = Changes::new(read.facts.clone(), cap, self.now());
             let value = change(&mut changes)?;
             let ((facts, changed), version) = (changes.finish(), read.version + 1);
+            let life = if read.life.is_empty() { new_id() } else { read.life.clone() };
             let mark = heard
                 .map(|id| Write::put(key(owner, format!("HEARD#{id}")), &serde_json::json!({})))
                 .transpose()?;
@@ -111,15 +116,17 @@ impl Store {
                 });
             }
             if !changed.is_empty() {
-                let raise = Write::update(key(owner, "VERSION"), "SET #version = :next")
-                    .when("attribute_not_exists(#version) OR #version = :read");
+                let raise =
+                    Write::update(key(owner, "VERSION"), "SET #version = :next, #life = :life")
+                        .text(":life", &life)
+                        .when("attribute_not_exists(#version) OR #version = :read");
                 writes.push(raise.number(":next", version).number(":read", read.version));
             }
             if writes.is_empty() || self.commit(writes).await? == Written::Yes {
                 if !changed.is_empty() {
                     self.memories.insert(
                         owner.clone(),
-                        Arc::new(Memories { version, paused: read.paused, facts }),
+                        Arc::new(Memories { life, version, paused: read.paused, facts }),
                     );
                 }
                 return Ok(Some(value));
@@ -139,7 +146,11 @@ impl Store {
     }
 
     pub async fn pause_memory(&self, owner: &Owner, paused: bool) -> Result<()> {
-        let write = Write::update(key(owner, "VERSION"), "SET #paused = :paused ADD #version :one");
+        let write = Write::update(
+            key(owner, "VERSION"),
+            "SET #paused = :paused, #life = if_not_exists(#life, :life) ADD #version :one",
+        )
+        .text(":life", new_id());
         self.table.apply(write.any(":paused", &paused)?.number(":one", 1)).await
     }
 }
