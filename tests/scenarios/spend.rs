@@ -94,6 +94,11 @@ async fn too_many_messages_get_429_and_when_to_come_back() {
     panic!("no message was refused");
 }
 
+/// Text that costs a token a character, which is four times what prose does.
+fn figures(tokens: usize) -> String {
+    "1,2,3\n".repeat(tokens / 6)
+}
+
 async fn tokens_spent(user: &User) -> u64 {
     user.get("/api/me").await.ok()["usage"]["tokensToday"].as_u64().unwrap()
 }
@@ -101,8 +106,9 @@ async fn tokens_spent(user: &User) -> u64 {
 #[tokio::test]
 async fn twenty_runs_at_once_with_budget_for_three_stay_within_it() {
     let world = World::start().await;
-    // Each call reserves its prompt, of a little over 1,000 tokens, and 200 for its reply.
-    const BUDGET: u64 = 4_800;
+    world.doubles.bill_by_size();
+    let question = &json!({"text": figures(6_000)});
+    const BUDGET: u64 = 25_000;
     world.configure(json!({"limits": {"maxOutputTokens": 200, "messagesPerMinute": 1_000}})).await;
     let (user, gate) = (world.user().await, Gate::default());
     let id = user.get("/api/me").await.ok()["userId"].take();
@@ -118,7 +124,7 @@ async fn twenty_runs_at_once_with_budget_for_three_stay_within_it() {
         runs.push(async move {
             // The stack admits only 16 at once.
             eventually("a place", async || {
-                (conversation.post(json!({"text": "Go"})).await.status == 202).then_some(())
+                (conversation.post(question.clone()).await.status == 202).then_some(())
             })
             .await;
             conversation.resume(0).await.finish().await
@@ -131,16 +137,23 @@ async fn twenty_runs_at_once_with_budget_for_three_stay_within_it() {
         }
     }
     assert_eq!((world.doubles.calls(Who::Orchestrator).len(), refused), (3, 17));
-    assert!((3_300..=BUDGET).contains(&tokens_spent(&user).await));
+    // The calls for titles draw on what is left.
+    let today = eventually("a title's call", async || {
+        let today = user.get("/api/usage").await.ok()["today"].take();
+        (today["calls"].as_u64() > Some(3)).then_some(today)
+    })
+    .await;
+    assert!((18_000..=BUDGET).contains(&today["tokens"].as_u64().unwrap()), "{today}");
 }
 
 #[tokio::test]
 async fn a_loop_of_twenty_five_steps_stops_within_the_budget() {
     let world = World::start().await;
+    world.doubles.bill_by_size();
     world.configure(json!({"limits": {"userDailyTokens": 12_000}})).await;
     world.doubles.script(Who::Code, [Script::default().call("think", json!({"thought": "More."}))]);
     let user = world.user().await;
-    let turn = user.chat(json!({"text": "Go", "mode": "agent"})).await;
+    let turn = user.chat(json!({"text": figures(1_200), "mode": "agent"})).await;
     assert_has(&turn.last().to_string(), "userDailyTokens");
     assert!((3..=10).contains(&world.doubles.calls(Who::Code).len()));
     assert!((3_300..=12_000).contains(&tokens_spent(&user).await));

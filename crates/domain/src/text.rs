@@ -1,11 +1,24 @@
 //! Measuring and cutting text.
 
-/// A cautious guess at what a model counts: ASCII runs near four characters a token, other
-/// scripts near one.
+/// A cautious guess at what a model counts. English runs near four letters a token, but a number or
+/// a sign starts a token of its own, so a table, a hash or code costs two to four times as much.
 pub fn tokens(text: &str) -> u64 {
-    let ascii = text.bytes().filter(u8::is_ascii).count();
-    let other = text.chars().count() - ascii;
-    (ascii.div_ceil(4) + other) as u64
+    let (mut quarters, mut before) = (0u64, ' ');
+    for character in text.chars() {
+        quarters += match (before, character) {
+            ('0'..='9', '0'..='9') => 2,
+            (' ', '0'..='9') => 7,
+            (_, '0'..='9') | ('0'..='9', 'a'..='z') | ('0'..='9' | 'a'..='z', 'A'..='Z') => 4,
+            (_, 'a'..='z' | ' ') => 1,
+            (_, 'A'..='Z') => 2,
+            (_, '\u{10000}'..) => 12,
+            (_, '\u{80}'..) => 5,
+            _ if before.is_ascii_punctuation() => 2,
+            _ => 4,
+        };
+        before = character;
+    }
+    quarters.div_ceil(4)
 }
 
 /// The longest start of `text` within `bytes`.

@@ -8,7 +8,7 @@ use axum::{Json, Router};
 use serde_json::{Value, json};
 
 use super::rules::{Part, require};
-use super::script::{INPUT_TOKENS, OUTPUT_TOKENS, Step};
+use super::script::{OUTPUT_TOKENS, Step};
 use super::{Doubles, Prompt, Wire, fragments, list, string};
 
 pub fn routes() -> Router<Doubles> {
@@ -94,8 +94,8 @@ impl Wire for Messages {
         (Vec::new(), json!({"type": "error", "error": {"type": "api_error", "message": message}}))
     }
 
-    fn start(&mut self) -> Vec<u8> {
-        let message = json!({"type": "message", "role": "assistant", "usage": {"input_tokens": INPUT_TOKENS, "output_tokens": 1}});
+    fn start(&mut self, input_tokens: u64) -> Vec<u8> {
+        let message = json!({"type": "message", "role": "assistant", "usage": {"input_tokens": input_tokens, "output_tokens": 1}});
         (event("message_start", json!({"message": message})) + &event("ping", json!({}))).into()
     }
 

@@ -9,7 +9,7 @@ use axum::{Json, Router};
 use serde_json::{Value, json};
 
 use super::rules::{Part, require};
-use super::script::{INPUT_TOKENS, OUTPUT_TOKENS, Step};
+use super::script::{OUTPUT_TOKENS, Step};
 use super::{Doubles, Prompt, Wire, fragments, list, refusal, string};
 
 pub fn routes() -> Router<Doubles> {
@@ -27,7 +27,7 @@ async fn converse(
     let prompt = signed(&headers).and_then(|()| read(model, &body));
     let signature =
         prompt.as_ref().map(|prompt| prompt.signature(prompt.messages.len())).unwrap_or_default();
-    doubles.reply(Converse { block: 0, in_text: false, signature }, prompt, body)
+    doubles.reply(Converse { block: 0, input_tokens: 0, in_text: false, signature }, prompt, body)
 }
 
 fn signed(headers: &HeaderMap) -> Result<(), String> {
@@ -111,6 +111,7 @@ fn read(model: String, body: &Value) -> Result<Prompt, String> {
 
 struct Converse {
     block: u32,
+    input_tokens: u64,
     in_text: bool,
     signature: String,
 }
@@ -160,7 +161,8 @@ impl Wire for Converse {
         (vec![("x-amzn-errortype", kind)], json!({"message": message}))
     }
 
-    fn start(&mut self) -> Vec<u8> {
+    fn start(&mut self, input_tokens: u64) -> Vec<u8> {
+        self.input_tokens = input_tokens;
         frame("event", "messageStart", json!({"role": "assistant"}))
     }
 
@@ -195,7 +197,7 @@ impl Wire for Converse {
                 frames.push(self.end_block());
             }
             Step::Stop(reason) => {
-                let usage = json!({"inputTokens": INPUT_TOKENS, "outputTokens": OUTPUT_TOKENS, "totalTokens": INPUT_TOKENS + OUTPUT_TOKENS});
+                let usage = json!({"inputTokens": self.input_tokens, "outputTokens": OUTPUT_TOKENS, "totalTokens": self.input_tokens + OUTPUT_TOKENS});
                 frames.push(frame("event", "messageStop", json!({"stopReason": reason})));
                 frames.push(frame(
                     "event",

@@ -24,7 +24,7 @@ use futures::StreamExt;
 use tokio::net::TcpListener;
 
 pub use self::rules::Prompt;
-use self::script::{Gate, Script, Step, Who, refuse, say};
+use self::script::{Gate, INPUT_TOKENS, Script, Step, Who, refuse, say};
 pub use self::search::Served;
 use super::{Value, eventually};
 
@@ -41,6 +41,7 @@ struct State {
     scripts: HashMap<Who, Scripter>,
     seen: Vec<Seen>,
     violations: Vec<String>,
+    bills_by_size: bool,
     embedded: Vec<String>,
     embedding_status: Option<u16>,
     embedding_gate: Option<(usize, Gate)>,
@@ -63,7 +64,7 @@ pub struct Seen {
 pub trait Wire: Send + 'static {
     const CONTENT_TYPE: &'static str = "text/event-stream";
     fn refusal(status: u16, message: &str) -> (Vec<(&'static str, &'static str)>, Value);
-    fn start(&mut self) -> Vec<u8>;
+    fn start(&mut self, input_tokens: u64) -> Vec<u8>;
     fn step(&mut self, step: &Step) -> Vec<u8>;
 }
 
@@ -134,6 +135,12 @@ impl Doubles {
         self.state().scripts.insert(who, Box::new(reply));
     }
 
+    /// For tests of a budget. The usual round figure would charge a short prompt more than it could
+    /// cost, and a long one less.
+    pub fn bill_by_size(&self) {
+        self.state().bills_by_size = true;
+    }
+
     pub fn calls(&self, who: Who) -> Vec<Seen> {
         self.state().seen.iter().filter(|seen| seen.who == who).cloned().collect()
     }
@@ -176,6 +183,8 @@ impl Doubles {
     /// Answers a request that has been read as `prompt`, or that broke a rule.
     fn reply<W: Wire>(&self, mut wire: W, prompt: Result<Prompt, String>, body: Value) -> Response {
         let closed = Gate::default();
+        let sized = prompt.as_ref().ok().filter(|_| self.state().bills_by_size);
+        let input_tokens = sized.map_or(INPUT_TOKENS, Prompt::tokens);
         let script = match prompt.and_then(|prompt| Ok((Who::of(&prompt.system)?, prompt))) {
             Err(rule) => self.violated(&rule),
             Ok((who, prompt)) => {
@@ -191,7 +200,7 @@ impl Doubles {
             return refusal::<W>(*status, message, *retry_after);
         }
         let (guard, bytewise) = (closed.opens_on_drop(), script.bytewise);
-        let start = futures::stream::iter([wire.start()]);
+        let start = futures::stream::iter([wire.start(input_tokens)]);
         let steps = futures::stream::iter(script.finished()).then(move |step| {
             let (_guard, bytes) = (&guard, wire.step(&step));
             async move { if step.wait().await { bytes } else { Default::default() } }

@@ -8,7 +8,7 @@ use axum::{Json, Router};
 use serde_json::{Value, json};
 
 use super::rules::{Part, require};
-use super::script::{INPUT_TOKENS, OUTPUT_TOKENS, Step};
+use super::script::{OUTPUT_TOKENS, Step};
 use super::{Doubles, Prompt, Wire, fragments, list, refusal, string};
 
 pub fn routes() -> Router<Doubles> {
@@ -30,7 +30,11 @@ async fn complete(
     );
     let prompt = keyed.and_then(|()| read(&service, &body));
     doubles.reply(
-        Completions { calls: 0, usage: body["stream_options"]["include_usage"] == true },
+        Completions {
+            calls: 0,
+            input_tokens: 0,
+            usage: body["stream_options"]["include_usage"] == true,
+        },
         prompt,
         body,
     )
@@ -94,6 +98,7 @@ fn read(service: &str, body: &Value) -> Result<Prompt, String> {
 
 struct Completions {
     calls: usize,
+    input_tokens: u64,
     usage: bool,
 }
 
@@ -109,7 +114,8 @@ impl Wire for Completions {
         (Vec::new(), json!({"error": {"message": message, "type": "error", "code": null}}))
     }
 
-    fn start(&mut self) -> Vec<u8> {
+    fn start(&mut self, input_tokens: u64) -> Vec<u8> {
+        self.input_tokens = input_tokens;
         format!(": processing\n\n{}", chunk(json!({"role": "assistant", "content": ""}), None))
             .into()
     }
@@ -136,7 +142,7 @@ impl Wire for Completions {
                     "max_tokens" => "length",
                     _ => "stop",
                 };
-                let usage = json!({"choices": [], "usage": {"prompt_tokens": INPUT_TOKENS, "completion_tokens": OUTPUT_TOKENS}});
+                let usage = json!({"choices": [], "usage": {"prompt_tokens": self.input_tokens, "completion_tokens": OUTPUT_TOKENS}});
                 let usage = if self.usage { format!("data: {usage}\n\n") } else { String::new() };
                 format!("{}{usage}data: [DONE]\n\n", chunk(json!({}), Some(reason)))
             }

@@ -47,6 +47,20 @@ impl Prompt {
         texts.collect::<Vec<_>>().join("\n")
     }
 
+    /// As GPT's tokenisers cut text: a word, up to three digits, or a sign is a token.
+    pub fn tokens(&self) -> u64 {
+        let text: Vec<char> = self.system.chars().chain(self.text().chars()).collect();
+        let alike = |a: &char, b: &char| {
+            a.is_alphabetic() && b.is_alphabetic() || a.is_numeric() && b.is_numeric()
+        };
+        let count = |run: &[char]| match run[0] {
+            ' ' => 0,
+            '0'..='9' => run.len().div_ceil(3),
+            _ => run.len().div_ceil(8),
+        };
+        text.chunk_by(alike).map(count).sum::<usize>() as u64
+    }
+
     pub fn images(&self) -> Vec<Vec<u8>> {
         self.parts()
             .filter_map(|part| {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-/// The tokens that every scripted reply reports.
+/// The tokens that a scripted reply reports.
 pub const INPUT_TOKENS: u64 = 1_000;
 pub const OUTPUT_TOKENS: u64 = 100;
 
