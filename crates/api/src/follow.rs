@@ -12,6 +12,7 @@ use consort_protocol::{Event, Problem, ServerEvent};
 use consort_store::{Caller, RunKey};
 use futures::stream::{self, BoxStream};
 use futures::{Stream, StreamExt, TryStreamExt};
+use tokio::time::timeout;
 
 use crate::{Api, unstoppable};
 
@@ -27,8 +28,14 @@ impl Api {
             let (api, caller, run) = (self.clone(), caller.clone(), run.clone());
             async move {
                 let Some(after) = after else { return anyhow::Ok(None) };
-                let events = api.app.next_events(&run, after).await?;
-                api.app.store.check_signed_in(&caller).await?;
+                let events = loop {
+                    // A run may be silent for minutes, and a revoked token must not wait for it.
+                    let events = timeout(HEARTBEAT, api.app.next_events(&run, after)).await;
+                    api.app.store.check_signed_in(&caller).await?;
+                    if let Ok(events) = events {
+                        break events?;
+                    }
+                };
                 let next =
                     events.last().filter(|last| !last.event.ends_run()).and_then(|last| last.seq);
                 Ok(Some((stream::iter(events).map(Ok), next)))
