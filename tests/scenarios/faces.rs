@@ -147,6 +147,26 @@ async fn max_tokens_cuts_the_answer_and_what_cannot_be_honoured_is_refused_in_op
 }
 
 #[tokio::test]
+async fn a_completion_counts_once_against_the_rate_and_past_it_stores_nothing() {
+    let world = World::start().await;
+    world.configure(json!({"limits": {"messagesPerMinute": 1}})).await;
+    world.doubles.script(Who::Orchestrator, [say("Yes.")]);
+    let user = world.user().await;
+    // Two can pass where the minute turns between them.
+    for passed in 0..3 {
+        let word = format!("w{}", consort_store::new_id());
+        let messages = [("user", word.as_str()), ("assistant", "Yes?"), ("user", "Go")]
+            .map(|(role, content)| json!({"role": role, "content": content}));
+        let reply = user.post(COMPLETIONS, json!({"model": "consort", "messages": messages})).await;
+        if reply.status != 200 {
+            assert_has(text(&reply.refused(429)["message"]), "messagesPerMinute");
+            return assert_eq!((passed > 0, world.holding(&[&word]).await), (true, vec![]));
+        }
+    }
+    panic!("no completion was refused");
+}
+
+#[tokio::test]
 async fn mcp_needs_no_session_and_serves_each_caller_their_own() {
     let world = World::start().await;
     let (owner, other) = (world.user().await, world.user().await);

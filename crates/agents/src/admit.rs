@@ -4,7 +4,7 @@ use anyhow::Result;
 use consort_domain::limits::{self, check_length};
 use consort_domain::run::{Ask, Run};
 use consort_protocol::{AuditAction, Chat, ErrorCode, Event, Limits, Mode, Problem};
-use consort_store::{Caller, ChatKey, ConversationRow, Pool, RunKey, Written, depth};
+use consort_store::{Caller, ChatKey, ConversationRow, Owner, Pool, RunKey, Written, depth};
 
 use crate::placement::Placement;
 use crate::run_log::{Change, RunLog, unless_superseded};
@@ -16,6 +16,9 @@ pub struct Admitted {
     pub joined: bool,
 }
 
+/// Proof that a message has been counted against its sender's rate.
+pub(crate) struct Counted(());
+
 impl Consort {
     /// Once this returns, the run will end whatever else happens.
     pub async fn admit(
@@ -25,19 +28,25 @@ impl Consort {
         request: &Chat,
         trace_id: &str,
     ) -> Result<Admitted> {
-        check(request)?;
         let key = RunKey::fresh(chat);
-        let run = self.start_or_join(caller, &key, request, trace_id).await?;
+        let run = self.start_or_join(caller, &key, request, None, trace_id).await?;
         Ok(Admitted { joined: run != key, run })
     }
 
-    async fn start_or_join(
+    pub(crate) async fn count_message(&self, owner: &Owner, limits: &Limits) -> Result<Counted> {
+        self.store.count_use(owner, "messagesPerMinute", limits.messages_per_minute).await?;
+        Ok(Counted(()))
+    }
+
+    pub(crate) async fn start_or_join(
         &self,
         caller: &Caller,
         key: &RunKey,
         request: &Chat,
+        counted: Option<Counted>,
         trace_id: &str,
     ) -> Result<RunKey> {
+        check(request)?;
         let chat = &key.chat;
         // A refused question is watched for nothing, so that an accepted one waits a step less.
         let (mut conversation, config, joined, (), ()) = tokio::try_join!(
@@ -53,11 +62,12 @@ impl Consort {
         if conversation.active_run.is_some() {
             return self.joined(chat, request).await?.ok_or_else(|| run_in_progress().into());
         }
-        let counted = self.store.count_use(
-            &chat.owner,
-            "messagesPerMinute",
-            config.limits.messages_per_minute,
-        );
+        let counted = async {
+            match counted {
+                Some(counted) => Ok(counted),
+                None => self.count_message(&chat.owner, &config.limits).await,
+            }
+        };
         let (counted, placed) =
             tokio::join!(counted, self.store.take_place(Pool::Runs, &key.id, self.capacity.runs));
         if !placed? {

@@ -31,6 +31,8 @@ impl Consort {
         history.drain(..history.len().saturating_sub(WINDOW));
         check_length("system prompt", &instructions, limits::MESSAGE_CHARACTERS)?;
         check_length("message", &question.text, limits::MESSAGE_CHARACTERS)?;
+        // Counted first, so that a caller over the limit stores nothing.
+        let counted = self.count_message(&caller.owner, &self.store.config().await?.limits).await?;
         let row = ConversationRow::new(None, self.store.now());
         let chat = ChatKey::new(&caller.owner, &row.id)?;
         self.start_watching(Watched::Passing(chat.clone()), trace_id).await?;
@@ -51,7 +53,7 @@ impl Consort {
             }
             question.attachments.push(id);
         }
-        Ok(self.admit(caller, &chat, &question, trace_id).await?.run)
+        self.start_or_join(caller, &RunKey::fresh(&chat), &question, Some(counted), trace_id).await
     }
 
     /// Says whether the conversation is still to be deleted. Its reader gets a minute to finish.
