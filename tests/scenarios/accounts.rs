@@ -157,13 +157,18 @@ async fn a_role_or_a_standing_is_in_force_at_once() {
         json!([id])
     );
     let way_back =
-        user.post("/api/admin/invites", json!({"role": "admin"})).await.ok()["invite"]["code"]
-            .take();
+        user.post("/api/admin/invites", json!({"role": "admin"})).await.ok()["invite"].take();
+    let is_listed = async || {
+        let (invites, _) = world.admin.all("/api/admin/invites?limit=200", "invites").await;
+        invites.to_string().contains(text(&way_back["id"]))
+    };
+    assert!(is_listed().await);
     set(json!({"role": "user"})).await;
+    assert!(!is_listed().await);
     anyone
         .post(
             "/api/signup",
-            json!({"username": fresh_name(), "password": PASSWORD, "invite": way_back}),
+            json!({"username": fresh_name(), "password": PASSWORD, "invite": way_back["code"]}),
         )
         .await
         .refused(403);
@@ -185,11 +190,16 @@ async fn a_role_or_a_standing_is_in_force_at_once() {
 }
 
 #[tokio::test]
-async fn an_open_socket_is_closed_once_its_token_is_revoked() {
+async fn an_open_socket_or_stream_is_closed_once_its_token_is_revoked() {
     let world = World::start().await;
-    world.configure(json!({"limits": {"messagesPerMinute": 1_000}})).await;
-    world.doubles.script(Who::Orchestrator, [say("Yes.")]);
+    world.configure(json!({"limits": {"messagesPerMinute": 1_000, "modelIdleSeconds": 600}})).await;
+    let gate = Gate::default();
+    world
+        .doubles
+        .script(Who::Orchestrator, [Script::default().wait(&gate).say("Late."), say("Yes.")]);
     let (user, _) = member(&world, &fresh_name()).await;
+    let silent = user.conversation().await.stream(json!({"text": "Wait"})).await;
+    world.doubles.call(Who::Orchestrator, 0).await;
     let conversation = user.conversation().await;
     let (mut listener, mut speaker) = (conversation.open().await, conversation.open().await);
     let key = user.holding(&user.post("/api/keys", json!({})).await.ok()["apiKey"]);
@@ -209,7 +219,27 @@ async fn an_open_socket_is_closed_once_its_token_is_revoked() {
         tokio::join!(listener.closed(None), speaker.closed(Some(json!({"type": "ping"}))));
         closed.open();
     };
-    tokio::join!(asking, closing);
+    let ((), (), heard) = tokio::join!(asking, closing, silent.finish());
+    gate.open();
+    assert!(!heard.has_ended());
+}
+
+#[tokio::test]
+async fn an_admin_can_end_a_users_sessions_or_delete_the_user() {
+    let world = World::start().await;
+    let (anyone, name) = (world.stranger(), fresh_name());
+    let (user, id) = member(&world, &name).await;
+    let key = anyone.holding(&user.post("/api/keys", json!({})).await.ok()["apiKey"]);
+    world.admin.delete(&format!("/api/admin/users/{id}/sessions")).await.ok();
+    user.get("/api/me").await.refused(401);
+    key.get("/api/me").await.ok();
+
+    let again = anyone.holding(&log_in(&anyone, &name, PASSWORD).await.ok()["token"]);
+    world.admin.delete(&format!("/api/admin/users/{id}")).await.ok();
+    for gone in [again, key] {
+        gone.get("/api/me").await.refused(401);
+    }
+    log_in(&anyone, &name, PASSWORD).await.refused(401);
 }
 
 #[tokio::test]

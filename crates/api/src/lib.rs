@@ -29,7 +29,7 @@ pub use description::openapi;
 pub use error::{ApiError, explain};
 pub use extract::{Peer, Trace};
 pub use layers::layered;
-pub use policy::{Access, Policy, listed};
+pub use policy::{Access, Policy};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Secret {

@@ -1,5 +1,6 @@
 //! Who may use the deployment, and from where.
 
+use consort_domain::text::listed;
 use consort_protocol::Problem;
 
 use crate::sso::Sso;
@@ -35,10 +36,4 @@ impl Policy {
             origins.iter().map(|origin| origin.trim_end_matches('/').to_owned()).collect();
         Ok(Self { access, allowed_origins, sso: Sso::read(variable)? })
     }
-}
-
-/// The items of a comma-separated setting.
-pub fn listed(setting: Option<String>) -> Vec<String> {
-    let items = setting.iter().flat_map(|setting| setting.split(',')).map(str::trim);
-    items.filter(|item| !item.is_empty()).map(str::to_owned).collect()
 }

@@ -6,6 +6,7 @@
 use std::time::Duration;
 
 use anyhow::Result;
+use consort_domain::text::listed;
 use consort_domain::text::{clip, one_line};
 use consort_protocol::{ErrorCode, Problem};
 use consort_store::{Login, digest};
@@ -20,8 +21,6 @@ use openidconnect::{
 };
 
 use tokio::sync::OnceCell;
-
-use crate::policy::listed;
 
 pub(crate) const CALLBACK: &str = "/api/sso/callback";
 

@@ -49,6 +49,12 @@ pub fn pieces(mut text: &str, bytes: usize) -> impl Iterator<Item = &str> {
     })
 }
 
+/// The items of a comma-separated setting.
+pub fn listed(setting: Option<String>) -> Vec<String> {
+    let items = setting.iter().flat_map(|setting| setting.split(',')).map(str::trim);
+    items.filter(|item| !item.is_empty()).map(str::to_owned).collect()
+}
+
 /// Ascending numbers as people list them, such as `1–3, 7`.
 pub fn ranges(numbers: &[u32]) -> String {
     let range = |run: &[u32]| match run {

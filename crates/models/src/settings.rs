@@ -1,5 +1,6 @@
 //! The deployment's choice of models, read from its variables.
 
+use consort_domain::text::listed;
 use consort_protocol::Problem;
 
 use crate::{ModelName, Provider};
@@ -53,11 +54,13 @@ impl ModelSettings {
             (Provider::OpenRouter, "OPENROUTER", "https://openrouter.ai/api/v1"),
             (Provider::Ollama, "OLLAMA", "http://127.0.0.1:11434/v1"),
         ];
-        let fallbacks = variable("CONSORT_FALLBACK_MODELS").unwrap_or_default();
-        let fallbacks = fallbacks.split(',').filter(|name| !name.trim().is_empty());
+        let fallbacks = listed(variable("CONSORT_FALLBACK_MODELS"));
         Ok(Self {
             model: ModelName::parse(variable("CONSORT_MODEL").as_deref().unwrap_or(defaults.0))?,
-            fallbacks: fallbacks.map(ModelName::parse).collect::<Result<_, _>>()?,
+            fallbacks: fallbacks
+                .iter()
+                .map(|name| ModelName::parse(name))
+                .collect::<Result<_, _>>()?,
             embedding: EmbeddingChoice::parse(
                 variable("CONSORT_EMBEDDING_MODEL").as_deref().unwrap_or(defaults.1),
             )?,

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use consort_domain::credentials::name_key;
-use consort_protocol::{Config, Millis, Problem, User, UserKind, UserRole};
+use consort_protocol::{Config, Limits, Millis, Problem, User, UserKind, UserRole};
 use serde::{Deserialize, Serialize};
 
 use crate::owner::ADMIN;
@@ -145,6 +145,14 @@ impl Account {
             created_at: self.created_at,
         }
     }
+
+    /// Puts the budget that an admin gave this user in place of the deployment's usual one.
+    pub fn apply_budget(&self, limits: &mut Limits) {
+        if let Some(tokens) = self.daily_tokens {
+            (limits.user_daily_tokens, limits.guest_daily_tokens) = (tokens, tokens);
+        }
+        limits.user_daily_cost_usd = self.daily_cost_usd.unwrap_or(limits.user_daily_cost_usd);
+    }
 }
 
 pub(crate) fn key(owner: &Owner) -> Key {
@@ -241,12 +249,8 @@ impl Store {
     /// The configuration, with the budgets that an admin has set for this user.
     pub async fn config_for(&self, owner: &Owner) -> Result<Config> {
         let (mut config, account) = tokio::try_join!(self.config(), self.find_account(owner))?;
-        let limits = &mut config.limits;
-        if let Some(tokens) = account.as_ref().and_then(|account| account.daily_tokens) {
-            (limits.user_daily_tokens, limits.guest_daily_tokens) = (tokens, tokens);
-        }
-        if let Some(usd) = account.and_then(|account| account.daily_cost_usd) {
-            limits.user_daily_cost_usd = usd;
+        if let Some(account) = account {
+            account.apply_budget(&mut config.limits);
         }
         Ok(config)
     }

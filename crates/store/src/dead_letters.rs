@@ -3,7 +3,6 @@
 use anyhow::Result;
 use consort_domain::time::DAY;
 use consort_protocol::DeadLetter;
-use futures::TryStreamExt;
 
 use crate::table::Query;
 use crate::{Key, Owner, Page, Paging, Store, Write};
@@ -17,11 +16,10 @@ impl Store {
     }
 
     pub(crate) async fn erase_dead_letters(&self, owner: &Owner) -> Result<()> {
-        let letters: Vec<DeadLetter> = self.table.partition(PARTITION).try_collect().await?;
-        let own = letters.into_iter().filter(|letter| letter.user_id == owner.0);
-        self.table
-            .apply_all(own.map(|letter| Write::delete(Key::new(PARTITION, letter.id))).collect())
-            .await
+        self.erase_where(PARTITION, |letter: DeadLetter| {
+            (letter.user_id == owner.0).then_some(letter.id)
+        })
+        .await
     }
 
     /// Newest first.

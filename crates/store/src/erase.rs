@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use futures::{StreamExt, TryStreamExt, future};
+use serde::de::DeserializeOwned;
 
 use crate::table::Query;
 use crate::{ChatKey, Key, Owner, Store, Write, accounts};
@@ -46,6 +47,17 @@ impl Store {
 
     pub(crate) async fn has_items(&self, partition: String) -> Result<bool> {
         Ok(self.table.query::<Key>(Query::all(partition).page_size(1)).try_next().await?.is_some())
+    }
+
+    /// Deletes from a partition that all users share. `doomed` gives the sort key of a row to go.
+    pub(crate) async fn erase_where<T: DeserializeOwned + Send + 'static>(
+        &self,
+        partition: &str,
+        doomed: impl Fn(T) -> Option<String>,
+    ) -> Result<()> {
+        let rows: Vec<T> = self.table.partition(partition).try_collect().await?;
+        let keys = rows.into_iter().filter_map(doomed).map(|sk| Key::new(partition, sk));
+        self.table.apply_all(keys.map(Write::delete).collect()).await
     }
 
     async fn erase_partition(&self, partition: &str, but: Option<&Key>) -> Result<()> {

@@ -1,9 +1,10 @@
 //! Invites. Each lets one person sign up, and is stored under part of its code's digest.
 
+use std::collections::HashSet;
+
 use anyhow::Result;
 use consort_domain::time::DAY;
 use consort_protocol::{ErrorCode, Invite, Problem, UserRole};
-use futures::TryStreamExt;
 use serde::{Deserialize, Serialize};
 
 use crate::table::Query;
@@ -68,38 +69,40 @@ impl Store {
     }
 
     pub async fn invite(&self, code: &str) -> Result<Invite> {
-        let mut row: Option<Row> = self.table.get(&Key::new(PARTITION, id_of(code))).await?;
-        if let Some(by) = row.as_ref().and_then(|row| row.by.as_ref()) {
-            let maker = self.find_account(by).await?;
-            row = row.filter(|_| {
-                maker.is_some_and(|maker| {
-                    (maker.role, maker.standing) == (UserRole::Admin, Standing::Active)
-                })
-            });
-        }
-        let invite = row.map(|row| row.invite);
+        let row: Option<Row> = self.table.get(&Key::new(PARTITION, id_of(code))).await?;
         let problem = Problem::new(
             ErrorCode::Forbidden,
             "The invite is not valid, has been used, or has lapsed.",
         );
-        Ok(invite
-            .filter(|invite| self.now() < invite.expires_at)
+        Ok(self
+            .usable(row)
+            .await?
+            .pop()
             .ok_or_else(|| problem.fix("Ask an admin for a new one."))?)
     }
 
     /// Those that can still be used.
     pub async fn invites(&self, paging: &Paging) -> Result<Page<Invite>> {
-        let mut page: Page<Invite> = self.table.page(Query::all(PARTITION), paging).await?;
-        page.items.retain(|invite| self.now() < invite.expires_at);
-        Ok(page)
+        let Page { items, next_cursor } = self.table.page(Query::all(PARTITION), paging).await?;
+        Ok(Page { items: self.usable(items).await?, next_cursor })
+    }
+
+    async fn usable(&self, rows: impl IntoIterator<Item = Row>) -> Result<Vec<Invite>> {
+        let rows: Vec<Row> =
+            rows.into_iter().filter(|row| self.now() < row.invite.expires_at).collect();
+        let makers: HashSet<Owner> = rows.iter().filter_map(|row| row.by.clone()).collect();
+        let mut admins = self.accounts_of(makers.into_iter()).await?;
+        admins.retain(|maker| (maker.role, maker.standing) == (UserRole::Admin, Standing::Active));
+        let is_admin = |by: &Owner| admins.iter().any(|admin| admin.owner == *by);
+        let good = rows.into_iter().filter(|row| row.by.as_ref().is_none_or(is_admin));
+        Ok(good.map(|row| row.invite).collect())
     }
 
     pub(crate) async fn erase_invites(&self, by: &Owner) -> Result<()> {
-        let rows: Vec<Row> = self.table.partition(PARTITION).try_collect().await?;
-        let made = rows.into_iter().filter(|row| row.by.as_ref() == Some(by));
-        self.table
-            .apply_all(made.map(|row| Write::delete(Key::new(PARTITION, row.invite.id))).collect())
-            .await
+        self.erase_where(PARTITION, |row: Row| {
+            (row.by.as_ref() == Some(by)).then_some(row.invite.id)
+        })
+        .await
     }
 
     pub async fn revoke_invite(&self, id: &str) -> Result<()> {

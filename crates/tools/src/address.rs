@@ -10,12 +10,7 @@ pub struct Allowed(Vec<String>);
 
 impl Allowed {
     pub fn parse(list: &str) -> Self {
-        Self(
-            list.split(',')
-                .map(|host| host.trim().to_lowercase())
-                .filter(|host| !host.is_empty())
-                .collect(),
-        )
+        Self(consort_domain::text::listed(Some(list.to_lowercase())))
     }
 
     pub fn has(&self, url: &Url) -> bool {

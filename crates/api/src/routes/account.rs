@@ -37,12 +37,13 @@ pub(super) fn routes() -> Routes {
 async fn me(api: App, User(caller): User) -> Reply<Json<Me>> {
     let (store, owner) = (&api.app.store, &caller.owner);
     let ledger = Ledger::user(owner, store.now());
-    let (account, profile, config, tally) = tokio::try_join!(
+    let (account, profile, mut config, tally) = tokio::try_join!(
         store.account(owner),
         store.profile(owner),
-        store.config_for(owner),
+        store.config(),
         store.tally(&ledger)
     )?;
+    account.apply_budget(&mut config.limits);
     let usage = Allowance {
         tokens_today: tally.spent().tokens,
         daily_budget: daily_tokens(&config.limits, caller.kind).0,

@@ -40,7 +40,7 @@ enum Invites {
     List,
     /// Prints the link.
     Create {
-        /// The default is admin for the first invite, and user after it.
+        /// The default is user, or admin for a deployment's first invite if the admin token makes it.
         #[arg(long, value_parser = ["user", "admin"])]
         role: Option<String>,
         /// Whom it is for.

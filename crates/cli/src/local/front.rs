@@ -60,7 +60,7 @@ pub(super) fn proxies(setting: Option<String>) -> Result<Vec<IpAddr>, Problem> {
             ))
         })
     };
-    consort_api::listed(setting).iter().map(address).collect()
+    consort_domain::text::listed(setting).iter().map(address).collect()
 }
 
 /// Each proxy appends the address that it saw, and a client can write whatever comes before those.
