@@ -66,7 +66,7 @@ impl Host {
             keys.get(name).filter(|key| !key.is_empty()).cloned().or_else(|| variable(name))
         };
 
-        let table = Table::new((&config).into(), required("CONSORT_TABLE")?);
+        let table = Table::new((&config).into(), required("CONSORT_TABLE")?, Some(Table::PATIENCE));
         let store = Store::new(
             table,
             Arc::new(Bucket::new(&config, required("CONSORT_BUCKET")?)),

@@ -81,7 +81,11 @@ impl Rig {
         // Tavily with no key fails before it opens a socket, so research runs and finds nothing.
         let variable = |name: &str| (name == "CONSORT_WEB_SEARCH").then(|| "tavily".to_owned());
         let shared = Arc::new(services.clone());
-        let store = Store::new(table_over(services.clone()), shared.clone(), clock.clone());
+        let store = Store::new(
+            table_over(services.clone(), Some(consort_store::Table::PATIENCE)),
+            shared.clone(),
+            clock.clone(),
+        );
         let app = Arc::new(Consort {
             models: Models::new(
                 ModelSettings::read(&variable, ("bedrock", "bedrock")).unwrap(),
@@ -98,7 +102,7 @@ impl Rig {
             children: consort_tools::child::Children(env!("CARGO_BIN_EXE_consort").into()),
         });
         services.app.set(Arc::downgrade(&app)).unwrap();
-        let store = Store::new(table_over(Plain(services.clone())), shared, clock);
+        let store = Store::new(table_over(Plain(services.clone()), None), shared, clock);
         let limits = json!({"limits": {"messagesPerMinute": 10_000, "guestDailyTokens": 1_000_000_000, "userDailyCostUsd": 1e6, "dailyCostUsd": 1e6}});
         store.patch_config(&limits, |_| Ok(())).await.unwrap();
         Self { app, services, doubles, store }

@@ -90,13 +90,21 @@ impl Query {
 }
 
 impl Table {
-    pub fn new(config: aws_sdk_dynamodb::config::Builder, name: String) -> Self {
+    /// How long a request over a network is waited for before it is sent again.
+    pub const PATIENCE: Duration = Duration::from_secs(10);
+
+    /// With no `patience`, a request is waited for however long it takes.
+    pub fn new(
+        config: aws_sdk_dynamodb::config::Builder,
+        name: String,
+        patience: Option<Duration>,
+    ) -> Self {
         // The SDK's own backoff starts at a second and it has no timeout: far too slow for a turn.
         let retries = RetryConfig::standard()
             .with_max_attempts(5)
             .with_initial_backoff(Duration::from_millis(25));
         let timeouts =
-            TimeoutConfig::builder().operation_attempt_timeout(Duration::from_secs(10)).build();
+            TimeoutConfig::builder().set_operation_attempt_timeout(patience).clone().build();
         // That timeout covers a stalled body, and the SDK's own guard takes a busy process for one.
         let config = config
             .retry_config(retries)

@@ -4,6 +4,7 @@
 
 use std::fs::File;
 use std::path::Path;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use aws_sdk_dynamodb::config::auth::{Params, ResolveAuthScheme};
@@ -14,6 +15,7 @@ use aws_smithy_runtime_api::client::orchestrator::{HttpRequest, HttpResponse};
 use aws_smithy_runtime_api::client::result::ConnectorError;
 use consort_store::Table;
 use dynoxide::DynoxideError;
+use dynoxide::actions::transact_write_items::TransactWriteItemsRequest;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::json;
@@ -23,7 +25,11 @@ use super::durable::Durable;
 const TABLE: &str = "consort";
 
 #[derive(Clone)]
-pub struct Database(dynoxide::Database);
+pub struct Database {
+    engine: dynoxide::Database,
+    /// Whether a transaction that took effect may be sent again, and must then be recognised.
+    resent: bool,
+}
 
 impl Database {
     pub fn open(path: &Path) -> Result<Self> {
@@ -53,18 +59,20 @@ impl Database {
             let expiry = json!({"TableName": TABLE, "TimeToLiveSpecification": {"Enabled": true, "AttributeName": "expires"}});
             database.update_time_to_live(serde_json::from_value(expiry)?)?;
         }
-        Ok(Self(database))
+        Ok(Self { engine: database, resent: true })
     }
 
+    /// No answer is lost in process, so none is given up on and no transaction needs its token.
+    /// dynoxide would keep each for ten minutes, and go through them all at every transaction.
     pub fn into_table(self) -> Result<Table> {
-        Ok(table_over(Durable::start(self)?))
+        Ok(table_over(Durable::start(Self { resent: false, ..self })?, None))
     }
 
     /// Stops SQLite from syncing each commit, and gives the log that must be synced in its place.
     pub(super) fn leave_syncing_to_caller(&self) -> Result<File> {
-        let path = self.0.db_path()?.context("the table is not in a file")?;
+        let path = self.engine.db_path()?.context("the table is not in a file")?;
         // This is dynoxide's one way to set `synchronous = NORMAL`, which still syncs checkpoints.
-        self.0.disable_bulk_loading()?;
+        self.engine.disable_bulk_loading()?;
         let log = File::options().write(true).open(format!("{path}-wal"))?;
         // A log that has just been made is found after a power cut only if its folder was synced.
         #[cfg(unix)]
@@ -73,7 +81,7 @@ impl Database {
     }
 
     pub(super) async fn expire(&self) -> Result<()> {
-        let database = self.0.clone();
+        let database = self.engine.clone();
         Ok(tokio::task::spawn_blocking(move || database.sweep_ttl().map(drop)).await??)
     }
 
@@ -88,7 +96,7 @@ impl Database {
             serde_json::to_vec(&run(serde_json::from_slice(body).map_err(invalid)?)?)
                 .map_err(invalid)
         }
-        let database = &self.0;
+        let database = &self.engine;
         let answered = match operation {
             "GetItem" => call(body, |request| database.get_item(request)),
             "PutItem" => call(body, |request| database.put_item(request)),
@@ -98,7 +106,10 @@ impl Database {
             "Scan" => call(body, |request| database.scan(request)),
             "BatchGetItem" => call(body, |request| database.batch_get_item(request)),
             "BatchWriteItem" => call(body, |request| database.batch_write_item(request)),
-            "TransactWriteItems" => call(body, |request| database.transact_write_items(request)),
+            "TransactWriteItems" => call(body, |mut request: TransactWriteItemsRequest| {
+                request.client_request_token.take_if(|_| !self.resent);
+                database.transact_write_items(request)
+            }),
             other => Err(DynoxideError::ValidationException(format!(
                 "the local table does not take {other}"
             ))),
@@ -126,7 +137,7 @@ impl ResolveAuthScheme for Unsigned {
 
 /// A table whose requests go to `connector`. Nothing is read from the environment, and nothing
 /// reaches a network.
-pub fn table_over(connector: impl HttpConnector + 'static) -> Table {
+pub fn table_over(connector: impl HttpConnector + 'static, patience: Option<Duration>) -> Table {
     let connector = SharedHttpConnector::new(connector);
     let config = (Builder::new().behavior_version(BehaviorVersion::latest()))
         .region(Region::new("local"))
@@ -134,7 +145,7 @@ pub fn table_over(connector: impl HttpConnector + 'static) -> Table {
         // Signing a request would take longer than answering it.
         .auth_scheme_resolver(Unsigned)
         .http_client(http_client_fn(move |_, _| connector.clone()));
-    Table::new(config, TABLE.to_owned())
+    Table::new(config, TABLE.to_owned(), patience)
 }
 
 /// The operation that an SDK request asks for.
