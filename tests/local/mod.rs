@@ -2,6 +2,7 @@
 
 mod accounts;
 mod boundaries;
+mod embedding;
 mod first_run;
 mod formats;
 mod hanging_up;

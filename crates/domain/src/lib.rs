@@ -17,6 +17,7 @@ pub mod snippet;
 pub mod terms;
 pub mod text;
 pub mod time;
+pub mod trust;
 
 /// Property tests repeat exactly: one seed, and no file of past failures.
 #[cfg(test)]

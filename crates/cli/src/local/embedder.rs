@@ -17,9 +17,6 @@ use tokio::io::AsyncWriteExt;
 const FILES: [&str; 2] = ["tokenizer.json", "onnx/model.onnx"];
 /// The length that the default model was trained to read.
 const TOKENS: usize = 256;
-/// Bytes to a token in text that the model spells out, and in text whose words it knows.
-const SPELLED_BYTES: f32 = 3.0;
-const KNOWN_BYTES: f32 = 3.6;
 
 pub(super) struct LocalEmbedder {
     source: String,
@@ -146,19 +143,12 @@ impl Embedder for LocalEmbedder {
         }
     }
 
-    /// A model spells out, a letter or two at a time, a language or a code that it does not know.
     fn trust(&self, text: &str) -> f32 {
-        let Some(Ok(tokens)) = self
-            .loaded
-            .get()
-            .and_then(|loaded| loaded.as_ref().ok())
-            .map(|encoder| encoder.tokens(text))
-        else {
-            return 0.0;
-        };
-        let bytes: usize = text.split_whitespace().map(str::len).sum();
-        let per_token = bytes as f32 / tokens.len().saturating_sub(2).max(1) as f32;
-        ((per_token - SPELLED_BYTES) / (KNOWN_BYTES - SPELLED_BYTES)).clamp(0.05, 1.0)
+        let Some(Ok(encoder)) = self.loaded.get() else { return 0.0 };
+        // The opening and closing tokens are none of the text's.
+        let count =
+            |text: &str| encoder.tokens(text).map_or(usize::MAX, |ids| ids.len().saturating_sub(2));
+        consort_domain::trust::in_vectors(text, &count)
     }
 
     async fn embed(&self, texts: &[String]) -> Result<Embedding, Fault> {

@@ -1,0 +1,33 @@
+//! The default embedding model itself, which no double can stand in for.
+
+use crate::kit::*;
+
+#[tokio::test]
+#[ignore = "downloads the embedding model"]
+async fn plain_words_are_searched_by_meaning_and_a_code_by_its_spelling() {
+    let home = std::env::var("HOME").unwrap();
+    let cache = std::env::var("XDG_CACHE_HOME").unwrap_or(format!("{home}/.cache"));
+    let settings =
+        [("CONSORT_EMBEDDING_MODEL", ""), ("HF_ENDPOINT", ""), ("XDG_CACHE_HOME", cache.as_str())];
+    let world = World::local(&settings).await;
+    let user = world.user().await;
+    let invoice = |n: usize| format!("INV-2024-{n:04},{},{}\n", ["paid", "open"][n % 2], 7 * n);
+    for (name, content) in [
+        ("a.txt", "Your wages reach your bank account on the last Friday of each month.".into()),
+        ("b.txt", "Turn left at the lift to get to the kitchen.".into()),
+        ("c.txt", "Parking is paid for by the company, on the roof.".into()),
+        ("d.csv", format!("Invoice,Status,Total\n{}", (0..300).map(invoice).collect::<String>())),
+    ] {
+        assert_eq!(user.upload(name, content).await["warning"], Value::Null);
+    }
+
+    // The answer shares no word with the question, so its score is the weight that meaning is given.
+    let found = user.search("On what day do I get my pay?", "hybrid").await;
+    let answer = found.as_array().unwrap().iter().find(|result| result["title"] == "a.txt");
+    assert_eq!(answer.unwrap()["score"], 0.5, "{found}");
+    for n in [17, 142, 263] {
+        let code = format!("INV-2024-{n:04}");
+        let found = user.search(&format!("Do we know if {code} was paid?"), "hybrid").await;
+        assert_has(text(&found[0]["passage"]), &code);
+    }
+}
