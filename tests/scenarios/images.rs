@@ -98,16 +98,26 @@ async fn what_is_not_a_fit_image_is_refused() {
 #[tokio::test]
 async fn an_earlier_image_does_not_shut_out_a_model_that_takes_none() {
     let world = World::start().await;
-    world.doubles.script_with(Who::Orchestrator, |seen| match seen.prompt.images().len() {
-        0 => say("Words only."),
-        _ => refuse(400, "This model doesn't support the image content block."),
-    });
-    let conversation = world.user().await.conversation().await;
-    let (image, mut socket) =
-        (attach(&conversation.user, png(8, 8)).await, conversation.open().await);
-    assert_has(
-        text(&socket.chat(json!({"text": "Look", "attachments": [image]})).await.last()["fix"]),
-        "without images",
-    );
-    assert_eq!(socket.chat(json!({"text": "Never mind"})).await.answer()["content"], "Words only.");
+    for (status, words) in [
+        (400, "This model doesn't support the image content block."),
+        (500, "image input is not supported"),
+    ] {
+        world.doubles.script_with(Who::Orchestrator, move |seen| {
+            match seen.prompt.images().len() {
+                0 => say("Words only."),
+                _ => refuse(status, words),
+            }
+        });
+        let conversation = world.user().await.conversation().await;
+        let (image, mut socket) =
+            (attach(&conversation.user, png(8, 8)).await, conversation.open().await);
+        assert_has(
+            text(&socket.chat(json!({"text": "Look", "attachments": [image]})).await.last()["fix"]),
+            "without images",
+        );
+        assert_eq!(
+            socket.chat(json!({"text": "Never mind"})).await.answer()["content"],
+            "Words only."
+        );
+    }
 }

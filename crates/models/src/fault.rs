@@ -51,6 +51,8 @@ impl Fault {
             |phrases: &[&str]| phrases.iter().any(|phrase| detail.to_lowercase().contains(phrase));
         let kind = match status {
             429 if says(&["insufficient_quota", "current quota"]) => Kind::Credentials,
+            // llama.cpp answers so for a model that cannot see.
+            500 if says(&["image input"]) => Kind::Images,
             408 | 409 | 424 | 429 | 500.. => Kind::Passing,
             401..=403 => Kind::Credentials,
             _ if says(&["image", "vision", "multimodal"]) => Kind::Images,
