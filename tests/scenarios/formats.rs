@@ -36,7 +36,7 @@ async fn word_keeps_numbers_notes_boxes_and_tables_and_drops_what_was_deleted() 
         item(0, "Payment"),
         item(1, "Monthly."),
         format!(
-            r#"<w:p>{}<w:del>{}</w:del><w:ins>{}</w:ins><w:r><w:footnoteReference w:id="2"/></w:r></w:p>"#,
+            r#"<w:p>{}<w:del>{}</w:del><w:ins>{}</w:ins><w:r><w:footnoteReference w:id="2"/><w:commentReference w:id="2"/></w:r></w:p>"#,
             run("Notice is "),
             run("ten"),
             run("30 days.")
@@ -71,12 +71,17 @@ async fn word_keeps_numbers_notes_boxes_and_tables_and_drops_what_was_deleted() 
             &format!(r#"<w:footnote w:id="2"><w:p>{}</w:p></w:footnote>"#, run("In writing.")),
         ),
         ("word/numbering.xml", "w:numbering", &numbering),
+        (
+            "word/comments.xml",
+            "w:comments",
+            &format!(r#"<w:comment w:id="2"><w:p>{}</w:p></w:comment>"#, run("Too long?")),
+        ),
     ];
-    let links = [("styles", 1), ("footnotes", 2), ("numbering", 3)]
+    let links = [("styles", 1), ("footnotes", 2), ("numbering", 3), ("comments", 4)]
         .map(|(kind, to)| (parts[0].0, kind, parts[to].0));
     let user = world.user().await;
 
-    let expected = "# Terms\n\n1. Payment\n\n1(a) Monthly.\n\nNotice is 30 days.\n\nNote: In writing.\n\nBoxed.\n\n\
+    let expected = "# Terms\n\n1. Payment\n\n1(a) Monthly.\n\nNotice is 30 days.\n\nNote: In writing.\n\nComment: Too long?\n\nBoxed.\n\n\
         Zone | Size | Fee\nZone: North | Size: S | Fee: 5\nZone: North | Size: L | Fee: 9";
     assert_eq!(read(&user, "قرارداد 契約.docx", office(&parts, &links)).await.trim(), expected);
     assert_eq!(located(&user, "notice").await, json!({"heading": "Terms"}));
@@ -172,13 +177,25 @@ async fn slides_are_read_in_the_order_shown_with_their_notes() {
             "p:notes",
             &(shape("body", "Mention Zanzibar.") + &shape("sldNum", "2")),
         ),
+        ("ppt/comments/old.xml", "p:cmLst", "<p:cm><p:text>Too dear.</p:text></p:cm>"),
+        (
+            "ppt/comments/new.xml",
+            "p:cmLst",
+            &format!("<p:cm>{}</p:cm>", shape("body", "Say more.")),
+        ),
     ];
-    let links = [(0, "slide", 1), (0, "slide", 2), (1, "notesSlide", 3)]
-        .map(|(from, kind, to)| (parts[from].0, kind, parts[to].0));
+    let links = [
+        (0, "slide", 1),
+        (0, "slide", 2),
+        (1, "notesSlide", 3),
+        (1, "comments", 4),
+        (2, "comments", 5),
+    ]
+    .map(|(from, kind, to)| (parts[from].0, kind, parts[to].0));
     let user = world.user().await;
     assert_eq!(
         read(&user, "deck.pptx", office(&parts, &links)).await.trim(),
-        "# Welcome\n\n# Costs\n\nGrouped.\n\nSpeaker notes: Mention Zanzibar."
+        "# Welcome\n\nComment: Say more.\n\n# Costs\n\nGrouped.\n\nSpeaker notes: Mention Zanzibar.\n\nComment: Too dear."
     );
     assert_eq!(located(&user, "zanzibar").await, json!({"slide": 2, "heading": "Costs"}));
 }

@@ -17,7 +17,7 @@ const LEFT_OUT: [&str; 6] = ["del", "moveFrom", "pPr", "rPr", "sdtPr", "Fallback
 struct Reader {
     styles: HashMap<String, Style>,
     numbering: Numbering,
-    /// Footnotes and endnotes, by the name of the element that refers to them and their id.
+    /// Footnotes, endnotes and comments, by the name of the element that refers to them and their id.
     notes: HashMap<(String, String), String>,
 }
 
@@ -38,10 +38,10 @@ pub(super) fn read(package: &mut Package, main: &str, out: &mut Writer) -> Resul
     for part in linked(&links, "numbering") {
         reader.numbering = Numbering::read(parse(&package.part(&part)?)?.root());
     }
-    for (kind, element) in [("footnotes", "footnote"), ("endnotes", "endnote")] {
-        for part in linked(&links, kind) {
+    for (element, label) in [("footnote", "Note"), ("endnote", "Note"), ("comment", "Comment")] {
+        for part in linked(&links, &format!("{element}s")) {
             for note in all(parse(&package.part(&part)?)?.root(), element) {
-                let text = reader.text_of(note);
+                let text = format!("{label}: {}", reader.text_of(note));
                 reader.notes.insert(
                     (
                         format!("{element}Reference"),
@@ -150,12 +150,12 @@ impl Reader {
                 "br" | "cr" => text.push('\n'),
                 "noBreakHyphen" => text.push('-'),
                 "txbxContent" => asides.push(self.text_of(child)),
-                reference @ ("footnoteReference" | "endnoteReference") => {
+                reference @ ("footnoteReference" | "endnoteReference" | "commentReference") => {
                     let note = self.notes.get(&(
                         reference.to_owned(),
                         attribute(child, "id").unwrap_or_default().to_owned(),
                     ));
-                    asides.extend(note.map(|note| format!("Note: {note}")));
+                    asides.extend(note.cloned());
                 }
                 other if LEFT_OUT.contains(&other) => {}
                 _ => self.runs(child, text, asides),

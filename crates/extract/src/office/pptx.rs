@@ -1,4 +1,4 @@
-//! PowerPoint: each slide in the order that it is shown, with its speaker notes.
+//! PowerPoint: each slide in the order that it is shown, with its speaker notes and comments.
 
 use consort_domain::text::{clip, one_line};
 use consort_protocol::{Location, Problem};
@@ -42,6 +42,16 @@ pub(super) fn read(package: &mut Package, main: &str, out: &mut Writer) -> Resul
                 .iter()
                 .filter(|notes| !notes.is_empty())
                 .for_each(|notes| out.paragraph(&format!("Speaker notes: {notes}")));
+        }
+        for part in linked(&links, "comments") {
+            for comment in all(parse(&package.part(&part)?)?.root(), "cm") {
+                // Older files have plain text, and newer ones paragraphs with their replies.
+                let plain = at(comment, &["text"]).and_then(|text| text.text()).map(str::to_owned);
+                out.paragraph(&format!(
+                    "Comment: {}",
+                    plain.unwrap_or_else(|| drawing::text(comment))
+                ));
+            }
         }
     }
     Ok(())
