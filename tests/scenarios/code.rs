@@ -120,6 +120,21 @@ async fn a_spreadsheets_column_is_totalled_and_documents_cannot_be_changed() {
 }
 
 #[tokio::test]
+async fn documents_are_there_however_a_command_first_comes_to_them() {
+    let world = World::start().await;
+    let user = world.user().await;
+    user.upload("notes.txt", "The heron is grey.").await;
+    let conversation = user.conversation().await;
+    for command in [
+        "grep -r heron .",
+        "cat docu'ments'/notes.txt 2>/dev/null || true",
+        "python3 -c \"import os; print([open(f).read() for d in os.scandir() for f in os.scandir(d)])\"",
+    ] {
+        assert_has(&work(&world, &conversation, [shell(command)]).await[0].0, "The heron is grey.");
+    }
+}
+
+#[tokio::test]
 async fn runaway_commands_end_as_tool_errors_and_the_run_goes_on() {
     let world = World::start().await;
     world.configure(json!({"limits": {"commandSeconds": 3}})).await;

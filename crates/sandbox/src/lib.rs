@@ -3,15 +3,20 @@
 //! Those two are the security boundary. They have no network, and no files but the ones that they
 //! are given. The process around them only contains crashes.
 
+mod unloaded;
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use bashkit::{
-    Bash, CPythonLimits, ExecOptions, ExecutionLimits, FsLimits, InMemoryFs, VfsEntryKind,
+    Bash, CPythonLimits, ExecOptions, ExecutionLimits, FsLimits, InMemoryFs, PosixFs, VfsEntryKind,
 };
 use consort_tools::child::{Packet, serve_if_child};
 use consort_tools::shell::{Command, Ended, File, OUTPUT_BYTES, ROOT, WORK, pack, unpack};
+
+use self::unloaded::Unloaded;
 
 /// Below the child's own cap, so that Python meets a `MemoryError` that the model can read.
 const PYTHON_MEMORY: usize = 512 << 20;
@@ -70,18 +75,27 @@ async fn run(command: Command, given: Vec<File>) -> (Ended, Vec<File>) {
         .limits(limits)
         .cpython_with_limits(python)
         .build();
+    // Nothing else cancels a command, so one flag both stops it and says why.
+    let wanted = bash.cancellation_token();
+    if let Some(folder) = &command.unloaded {
+        let stand_in = Arc::new(PosixFs::new(Unloaded(wanted.clone())));
+        if bash.mount(format!("{ROOT}/{folder}"), stand_in).is_err() {
+            wanted.store(true, Ordering::SeqCst);
+        }
+    }
     let options = ExecOptions::new().positional(command.arguments).stdin(command.input);
     let mut ended = match bash.exec_with_options(&command.script, options).await {
         Ok(result) => Ended {
             output: [result.stdout.text_lossy(), result.stderr.text_lossy()].concat(),
             status: result.exit_code,
             flooded: result.stdout_truncated || result.stderr_truncated,
-            removed: Vec::new(),
+            ..Ended::default()
         },
-        Err(error) => {
-            Ended { output: error.to_string(), status: 1, flooded: false, removed: Vec::new() }
-        }
+        Err(error) => Ended { output: error.to_string(), status: 1, ..Ended::default() },
     };
+    if wanted.load(Ordering::SeqCst) {
+        return (Ended { wants_files: true, ..Ended::default() }, Vec::new());
+    }
     let mut before: BTreeMap<String, File> =
         given.into_iter().map(|file| (file.path.clone(), file)).collect();
     let mut changed = files(&disk);

@@ -24,6 +24,8 @@ pub struct Command {
     pub arguments: Vec<String>,
     pub input: String,
     pub seconds: u64,
+    /// A folder whose files were left out. A command that looks inside it is stopped.
+    pub unloaded: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -34,13 +36,15 @@ pub struct File {
     pub bytes: Bytes,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Ended {
     pub output: String,
     pub status: i32,
     /// It printed more than [`OUTPUT_BYTES`].
     pub flooded: bool,
     pub removed: Vec<String>,
+    /// It looked inside [`Command::unloaded`], and so must be run again with those files.
+    pub wants_files: bool,
 }
 
 /// Each file's path, mode and length, in the order of a packet's body.

@@ -107,7 +107,7 @@ impl Worker<'_> {
         while steps[step + 1].blocks.len() < calls.len() {
             let waiting = &calls[steps[step + 1].blocks.len()..];
             let actions: Vec<_> = waiting.iter().map(tools::action).collect();
-            workspace.prepare(waiting).await?;
+            workspace.prepare().await?;
             let workspace = &*workspace;
             let mut results = stream::iter(actions)
                 .map(|action| self.perform_action(action, workspace))

@@ -4,13 +4,13 @@ use std::collections::{BTreeMap, HashMap};
 
 use anyhow::Result;
 use bytes::Bytes;
-use consort_models::ToolCall;
 use consort_protocol::{Problem, ToolResult};
 use consort_search::Entry;
 use consort_store::{ChatKey, WorkspaceEntry, Write, new_id};
 use consort_tools::child::Death;
 use consort_tools::shell::{self, Command, Ended, File, OUTPUT_BYTES};
 use futures::{StreamExt, TryStreamExt, stream};
+use tokio::sync::OnceCell;
 
 use super::Worker;
 
@@ -29,8 +29,8 @@ pub(super) struct Workspace<'a> {
     entries: BTreeMap<String, WorkspaceEntry>,
     /// A version of a file never changes, so each is read once.
     contents: HashMap<String, Bytes>,
-    /// Read when they are first spoken of, since most code never looks at them.
-    documents: Option<Vec<File>>,
+    /// Read when a command first looks at them, since most never do.
+    documents: OnceCell<Vec<File>>,
 }
 
 #[derive(Default)]
@@ -41,11 +41,16 @@ pub(super) struct Changes {
 
 impl<'a> Workspace<'a> {
     pub fn new(worker: &'a Worker<'a>) -> Self {
-        Self { worker, entries: BTreeMap::new(), contents: HashMap::new(), documents: None }
+        Self {
+            worker,
+            entries: BTreeMap::new(),
+            contents: HashMap::new(),
+            documents: OnceCell::new(),
+        }
     }
 
-    /// Reads the files as they now are, for `calls` to run among.
-    pub async fn prepare(&mut self, calls: &[ToolCall]) -> Result<()> {
+    /// Reads the files as they now are.
+    pub async fn prepare(&mut self) -> Result<()> {
         let (store, chat) = (&self.worker.app.store, &self.worker.log.key.chat);
         self.entries = store.workspace(chat).await?;
         let current: Vec<String> =
@@ -57,18 +62,29 @@ impl<'a> Workspace<'a> {
             store.read_file(&chat.workspace_file(&content)).await.map(|bytes| (content, bytes))
         });
         self.contents.extend(reads.buffer_unordered(16).try_collect::<Vec<_>>().await?);
-
-        let asked: String = calls.iter().map(|call| call.arguments.as_str()).collect();
-        let listing =
-            calls.iter().any(|call| ["list_directory", "search_files"].contains(&&*call.name))
-                || ["ls", "find", "glob", "*", "walk"].iter().any(|word| asked.contains(word));
-        let in_code = || {
-            self.contents.values().any(|bytes| bytes.windows(9).any(|word| word == b"documents"))
-        };
-        if self.documents.is_none() && (asked.contains("documents") || listing || in_code()) {
-            self.documents = Some(self.mount(&asked).await?);
-        }
         Ok(())
+    }
+
+    /// A command has no effect until its changes are stored, so one that turns out to need the
+    /// documents can be run again with them.
+    async fn run_with_files(&self, command: Command) -> Result<Result<(Ended, Vec<File>), Death>> {
+        let own = self.entries.iter().map(|(path, entry)| {
+            let bytes = entry.content.as_ref().and_then(|content| self.contents.get(content));
+            File { path: path.clone(), mode: entry.mode, bytes: bytes.cloned().unwrap_or_default() }
+        });
+        let folder = File { path: DOCUMENTS.to_owned(), mode: 0o755, bytes: Bytes::new() };
+        let (children, mut files) =
+            (&self.worker.app.children, own.chain([folder]).collect::<Vec<_>>());
+        if !self.documents.initialized() {
+            let without = Command { unloaded: Some(DOCUMENTS.to_owned()), ..command.clone() };
+            match shell::run(children, without, files.clone()).await? {
+                Ok((ended, _)) if ended.wants_files => {}
+                ran => return Ok(ran),
+            }
+        }
+        let asked = [command.script.clone(), command.arguments.concat()].concat();
+        files.extend(self.documents.get_or_try_init(|| self.mount(&asked)).await?.iter().cloned());
+        shell::run(children, command, files).await
     }
 
     pub async fn run(
@@ -78,26 +94,11 @@ impl<'a> Workspace<'a> {
         input: String,
     ) -> Result<(ToolResult, Changes)> {
         let seconds = self.worker.meter.config.limits.command_seconds.into();
-        let own = self.entries.iter().map(|(path, entry)| {
-            let bytes = entry
-                .content
-                .as_ref()
-                .and_then(|content| self.contents.get(content))
-                .cloned()
-                .unwrap_or_default();
-            File { path: path.clone(), mode: entry.mode, bytes }
-        });
-        let files = own.chain(self.documents.iter().flatten().cloned()).collect();
+        let command = Command { script, arguments, input, seconds, unloaded: None };
         let failed =
             |content: String| Ok((ToolResult { content, is_error: true }, Changes::default()));
-        let (Ended { mut output, status, flooded, mut removed }, mut written) =
-            match shell::run(
-                &self.worker.app.children,
-                Command { script, arguments, input, seconds },
-                files,
-            )
-            .await?
-            {
+        let (Ended { mut output, status, flooded, mut removed, .. }, mut written) =
+            match self.run_with_files(command).await? {
                 Ok(ran) => ran,
                 Err(Death::TimedOut) => {
                     return failed(format!(
@@ -182,7 +183,7 @@ impl<'a> Workspace<'a> {
             "{} more documents are not here. One is brought in when the user names it.\n",
             total - documents.len()
         );
-        let mut files = vec![File { path: DOCUMENTS.to_owned(), mode: 0o755, bytes: Bytes::new() }];
+        let mut files: Vec<File> = Vec::new();
         let note =
             (documents.len() < total).then(|| ("NOT-ALL-ARE-HERE.txt".to_owned(), note.into()));
         let read: Vec<(String, Bytes)> = stream::iter(documents)
