@@ -46,7 +46,8 @@ pub fn layered(router: Router, policy: &Policy) -> Router {
     let wrong_method = async || {
         ApiError(Problem::new(ErrorCode::MethodNotAllowed, "This route does not take that method."))
     };
-    (router.method_not_allowed_fallback(wrong_method))
+    // Put on the routes themselves, each layer would be built for every one of them at a cold start.
+    (Router::new().fallback_service(router.method_not_allowed_fallback(wrong_method)))
         .layer(DefaultBodyLimit::max(BODY_BYTES))
         .layer(CatchPanicLayer::custom(|_| {
             ApiError::from(anyhow::anyhow!("a handler panicked")).into_response()
