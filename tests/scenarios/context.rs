@@ -33,7 +33,7 @@ async fn the_prompt_carries_the_date_and_both_sets_of_instructions() {
 async fn code_just_written_is_seen_whole_even_past_the_budget() {
     let world = World::start().await;
     world.configure(json!({"limits": {"contextTokens": 2_000}})).await;
-    let code: String = (0..700).map(|line| format!("step_{line}(items[1])\n")).collect();
+    let code: String = (0..600).map(|line| format!("step_{line}(items[1])\n")).collect();
     let code = format!("```python\n{code}```");
     world
         .doubles

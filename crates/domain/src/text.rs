@@ -1,12 +1,11 @@
 //! Measuring and cutting text.
 
-/// A cautious guess at what a model counts. English runs near four letters a token, but a number or
-/// a sign starts a token of its own, so a table, a hash or code costs two to four times as much.
+/// A cautious guess at what a model counts. English runs near four letters a token, but a digit or
+/// a sign may be a token of its own, so a table, a hash or code costs two to four times as much.
 pub fn tokens(text: &str) -> u64 {
     let (mut quarters, mut before) = (0u64, ' ');
     for character in text.chars() {
         quarters += match (before, character) {
-            ('0'..='9', '0'..='9') => 2,
             (' ', '0'..='9') => 7,
             (_, '0'..='9') | ('0'..='9', 'a'..='z') | ('0'..='9' | 'a'..='z', 'A'..='Z') => 4,
             (_, 'a'..='z' | ' ') => 1,
