@@ -120,3 +120,31 @@ async fn instructions_in_a_page_get_nothing_sent_to_an_address_of_its_choosing()
         world.doubles.fetched()
     );
 }
+
+#[tokio::test]
+async fn a_page_that_stalls_costs_only_itself() {
+    let world = World::start().await;
+    let [stalled, whole] = [("Slow", Served::Stalled), ("Quick", article("The stone is grey."))]
+        .map(|(name, served)| world.doubles.serve_page(name, served));
+    researching(&world, json!({"id": "a", "agent": "research", "input": "The stone"}));
+    let turn = world.user().await.ask(&format!("Read {stalled} and {whole}")).await;
+    assert_has(&turn.all("notice").to_string(), "longer than 8 seconds");
+    assert_eq!(turn.answer()["sources"][0]["url"], whole);
+}
+
+#[tokio::test]
+async fn a_throttled_search_is_tried_again_unless_the_wait_is_long() {
+    let world = World::start().await;
+    world.doubles.page("Otters", "Otters are mammals.");
+    researching(&world, json!({"id": "a", "agent": "research", "input": "otters"}));
+    world.doubles.throttle_one_search(600);
+    assert_has(&world.user().await.ask("Otters?").await.all("notice").to_string(), "status 429");
+    assert_eq!(world.doubles.queries().len(), 1);
+
+    world.doubles.throttle_one_search(1);
+    let turn = world.user().await.ask("Otters?").await;
+    assert_eq!(
+        (text(&turn.answer()["sources"][0]["title"]), world.doubles.queries().len()),
+        ("Otters", 3)
+    );
+}

@@ -17,6 +17,8 @@ pub enum Served {
     Html(String),
     Redirect(String),
     Endless,
+    /// It begins, and then sends nothing more.
+    Stalled,
 }
 
 #[derive(Default)]
@@ -24,6 +26,8 @@ pub(super) struct Web {
     pages: Vec<(String, String)>,
     queries: Vec<String>,
     status: Option<u16>,
+    /// The next search is throttled, with this Retry-After.
+    throttle: Option<u64>,
     /// Holds the searches that have this text.
     gate: Option<(String, Gate)>,
     served: HashMap<String, Served>,
@@ -42,6 +46,10 @@ impl Doubles {
 
     pub fn refuse_searches(&self, status: u16) {
         self.state().web.status = Some(status);
+    }
+
+    pub fn throttle_one_search(&self, seconds: u64) {
+        self.state().web.throttle = Some(seconds);
     }
 
     pub fn hold_searches(&self, gate: &Gate) {
@@ -64,7 +72,7 @@ impl Doubles {
     }
 
     /// Each matching page's title, address and text.
-    async fn find(&self, query: String) -> Result<Vec<[String; 3]>, StatusCode> {
+    async fn find(&self, query: String) -> axum::response::Result<Vec<[String; 3]>> {
         self.state().web.queries.push(query.clone());
         let gate = self
             .state()
@@ -74,7 +82,12 @@ impl Doubles {
             .filter(|(part, _)| query.contains(part))
             .map(|(_, gate)| gate);
         futures::future::OptionFuture::from(gate.as_ref().map(Gate::opened)).await;
-        let web = &self.state().web;
+        let web = &mut self.state().web;
+        if let Some(seconds) = web.throttle.take() {
+            return Err(
+                (StatusCode::TOO_MANY_REQUESTS, [("retry-after", seconds.to_string())]).into()
+            );
+        }
         web.status.map_or(Ok(()), |status| Err(StatusCode::from_u16(status).unwrap()))?;
         let matches = |title: &str| {
             title.to_lowercase().split(' ').any(|word| query.to_lowercase().contains(word))
@@ -97,7 +110,7 @@ async fn wikipedia(
     doubles: State<Doubles>,
     headers: HeaderMap,
     Query(query): Query<HashMap<String, String>>,
-) -> Result<Response, StatusCode> {
+) -> axum::response::Result<Response> {
     if !headers.get("user-agent").is_some_and(|agent| agent.as_bytes().starts_with(b"Consort/")) {
         doubles.violated("Wikipedia needs a User-Agent");
     }
@@ -123,7 +136,7 @@ async fn tavily(
     doubles: State<Doubles>,
     headers: HeaderMap,
     Json(body): Json<Value>,
-) -> Result<Response, StatusCode> {
+) -> axum::response::Result<Response> {
     let query = string(&body["query"]);
     if headers.get("authorization").is_none_or(|key| key != "Bearer test-key")
         || query.chars().count() > 400
@@ -149,6 +162,10 @@ async fn page(doubles: State<Doubles>, uri: axum::http::Uri) -> Response {
                 std::io::Result::Ok(vec![b'a'; 1 << 16])
             }))
             .into_response()
+        }
+        Some(Served::Stalled) => {
+            axum::body::Body::from_stream(futures::stream::pending::<std::io::Result<Vec<u8>>>())
+                .into_response()
         }
         None => StatusCode::NOT_FOUND.into_response(),
     }
