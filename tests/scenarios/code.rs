@@ -137,27 +137,43 @@ async fn documents_are_there_however_a_command_first_comes_to_them() {
 #[tokio::test]
 async fn runaway_commands_end_as_tool_errors_and_the_run_goes_on() {
     let world = World::start().await;
-    world.configure(json!({"limits": {"commandSeconds": 3}})).await;
-    let runaways = [
-        "while true; do :; done",
-        "python3 -c 'while True: pass'",
-        "python3 -c 'a = []\nwhile True: a.append(bytearray(1 << 26))'",
-        "s=x; while true; do s=$s$s; done",
-        "f() { f; }; f",
-        "python3 -c 'import sys; sys.setrecursionlimit(1 << 30); f = lambda n: sum(map(f, [n])); f(0)'",
-        "python3 -c 'print(\"x\" * 5_000_000)'",
-        "python3 -c 'open(\"big\", \"w\").write(\"x\" * 30_000_000)'",
-    ];
-    let step = runaways.iter().fold(Script::default(), |script, command| {
-        script.call("shell_exec", json!({"command": command}))
-    });
-    let results = work(&world, &world.user().await.conversation().await, [step]).await;
-    assert!(
-        results.len() == runaways.len()
-            && results.iter().all(|(content, failed)| *failed && content.len() < 13_000),
-        "{:.3000}",
-        format!("{results:?}")
-    );
+    let conversation = world.user().await.conversation().await;
+    let stop = async |seconds: u32, runaways: &[(&str, &str)]| {
+        world.configure(json!({"limits": {"commandSeconds": seconds}})).await;
+        let step = runaways.iter().fold(Script::default(), |script, (command, _)| {
+            script.call("shell_exec", json!({"command": command}))
+        });
+        let results = work(&world, &conversation, [step]).await;
+        assert_eq!(results.len(), runaways.len());
+        for ((content, failed), (command, cause)) in results.iter().zip(runaways) {
+            assert!(*failed && content.len() < 13_000, "{command}: {content:.300}");
+            assert!(
+                cause.split('|').any(|cause| content.contains(cause)),
+                "{command}: {content:.300}"
+            );
+        }
+    };
+    // The shell notices its deadline, or on a busy machine its process is killed first.
+    let late = "timeout|timed out|after 3 seconds";
+    stop(3, &[("while true; do :; done", late), ("python3 -c 'while True: pass'", late)]).await;
+    // With time to spare, each of these must meet its own cap.
+    stop(60, &[
+        ("python3 -c 'a = []\nwhile True: a.append(bytearray(1 << 26))'", "MemoryError"),
+        ("s=x; while true; do s=$s$s; done", "memory limit"),
+        ("f() { f; }; f", "depth"),
+        ("python3 -c 'import sys; sys.setrecursionlimit(1 << 30); f = lambda n: sum(map(f, [n])); f(0)'", "stack"),
+        ("python3 -c 'print(\"x\" * 5_000_000)'", "printed more than"),
+        ("python3 -c 'open(\"big\", \"w\").write(\"x\" * 30_000_000)'", "a workspace holds"),
+    ]).await;
+}
+
+#[tokio::test]
+async fn a_shell_loop_is_limited_by_time_and_not_by_its_count() {
+    let world = World::start().await;
+    world.configure(json!({"limits": {"commandSeconds": 100}})).await;
+    let count = shell("n=0; for i in $(seq 1 30000); do :; :; :; n=$i; done; echo $n");
+    let results = work(&world, &world.user().await.conversation().await, [count]).await;
+    assert_eq!(results, [("30000\n".to_owned(), false)]);
 }
 
 #[tokio::test]

@@ -11,7 +11,8 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use bashkit::{
-    Bash, CPythonLimits, ExecOptions, ExecutionLimits, FsLimits, InMemoryFs, PosixFs, VfsEntryKind,
+    Bash, CPythonLimits, ExecOptions, ExecutionLimits, FsLimits, InMemoryFs, PosixFs,
+    SessionLimits, VfsEntryKind,
 };
 use consort_tools::child::{Packet, serve_if_child};
 use consort_tools::shell::{Command, Ended, File, OUTPUT_BYTES, ROOT, WORK, pack, unpack};
@@ -63,8 +64,9 @@ async fn run(command: Command, given: Vec<File>) -> (Ended, Vec<File>) {
         .timeout(time)
         .max_stdout_bytes(OUTPUT_BYTES)
         .max_stderr_bytes(OUTPUT_BYTES))
-    .max_commands(10_000_000)
-    .max_loop_iterations(1_000_000)
+    .max_commands(usize::MAX)
+    .max_loop_iterations(usize::MAX)
+    .max_total_loop_iterations(usize::MAX)
     .max_work_units(u64::MAX)
     .max_aggregate_input_bytes(u64::MAX)
     .max_live_intermediate_bytes(256 << 20);
@@ -73,6 +75,7 @@ async fn run(command: Command, given: Vec<File>) -> (Ended, Vec<File>) {
         .fs(disk.clone())
         .cwd(ROOT)
         .limits(limits)
+        .session_limits(SessionLimits::unlimited())
         .cpython_with_limits(python)
         .build();
     // Nothing else cancels a command, so one flag both stops it and says why.
