@@ -3,15 +3,19 @@
 use std::net::Ipv4Addr;
 use std::path::PathBuf;
 use std::process::Stdio;
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicU16, Ordering};
+use std::time::Duration;
 
 use consort::local::database::Database;
+use consort_domain::time::{DAY, seconds_left};
 use tempfile::TempDir;
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::{Child, Command};
 use tokio::sync::{Mutex, MutexGuard};
 
 use super::doubles::Doubles;
-use super::{User, Value, json, patiently, text};
+use super::{User, Value, eventually, json, patiently, text};
 
 const ADMIN_TOKEN: &str = "the-admin-token";
 
@@ -22,12 +26,30 @@ pub fn stack_url() -> Option<String> {
     std::env::var("CONSORT_TEST_URL").ok()
 }
 
+/// Below the system's own range, so that no connection takes it while its host is restarted.
+fn lasting_port() -> u16 {
+    static NEXT: LazyLock<AtomicU16> = LazyLock::new(|| fastrand::u16(10_000..19_000).into());
+    let is_free = |port: &u16| {
+        let probe = tokio::net::TcpSocket::new_v4().unwrap();
+        probe.set_reuseaddr(true).and(probe.bind((Ipv4Addr::LOCALHOST, *port).into())).is_ok()
+    };
+    std::iter::repeat_with(|| NEXT.fetch_add(1, Ordering::Relaxed)).find(is_free).unwrap()
+}
+
+/// Budgets and prompts change at midnight UTC, so no test starts just before it.
+async fn avoid_midnight() {
+    let left = seconds_left(consort_store::system_clock()(), DAY);
+    if left < 90 {
+        tokio::time::sleep(Duration::from_secs(left + 1)).await;
+    }
+}
+
 pub struct World {
     pub url: String,
     pub doubles: Doubles,
     pub admin: User,
     pub local: Option<LocalHost>,
-    _turn: Option<MutexGuard<'static, ()>>,
+    turn: Option<MutexGuard<'static, ()>>,
 }
 
 pub struct LocalHost {
@@ -41,10 +63,11 @@ impl World {
     pub async fn start() -> Self {
         let Some(url) = stack_url() else { return Self::local(&[]).await };
         let turn = STACK.lock().await;
+        avoid_midnight().await;
         let admin = User::new(&url, &std::env::var("CONSORT_TEST_ADMIN_TOKEN").unwrap());
         let doubles =
             Doubles::shared(std::env::var("CONSORT_TEST_DOUBLES_PORT").unwrap().parse().unwrap());
-        let world = Self { url, doubles, admin, local: None, _turn: Some(turn) };
+        let world = Self { url, doubles, admin, local: None, turn: Some(turn) };
         let set = world.admin.get("/api/admin/config").await.ok();
         world
             .configure(
@@ -61,6 +84,7 @@ impl World {
 
     /// `settings` override the variables that aim the host at its doubles. An empty one is unset.
     pub async fn local(settings: &[(&str, &str)]) -> Self {
+        avoid_midnight().await;
         let doubles = Doubles::start().await;
         let at = |path: &str| format!("{}{path}", doubles.url);
         let usual = [
@@ -94,8 +118,8 @@ impl World {
             .chain(fixed.iter().chain(settings).map(|(name, value)| (*name, value.to_string())));
         let settings = settings.map(|(name, value)| (name.to_owned(), value)).collect();
         let mut local = LocalHost { folder: TempDir::new().unwrap(), settings, child: None };
-        let url = local.run("0").await;
-        Self { admin: User::new(&url, ADMIN_TOKEN), url, doubles, local: Some(local), _turn: None }
+        let url = local.run(&lasting_port().to_string()).await;
+        Self { admin: User::new(&url, ADMIN_TOKEN), url, doubles, local: Some(local), turn: None }
     }
 
     /// A user that no other test knows.
@@ -140,6 +164,23 @@ impl World {
             words.iter().any(|word| place.contains(word) || content.contains(word))
         });
         places.map(|(place, _)| place).collect()
+    }
+
+    /// Waits until all that follows the user's answers, such as titles and memory, has been done.
+    pub async fn settled(&self, user: &User) {
+        let id = user.get("/api/me").await.ok()["userId"].take();
+        let (route, partition) =
+            (format!("/_control/chores/{}", text(&id)), format!("CHORES#{}", text(&id)));
+        let done = async || match &self.local {
+            Some(local) => local.items().iter().all(|item| item["pk"]["S"] != partition),
+            None => self.admin.get(&route).await.ok()["count"] == 0,
+        };
+        eventually("the background work", async || done().await.then_some(())).await;
+    }
+
+    /// Lets the next test have the stack. This one must then leave the configuration and doubles alone.
+    pub fn end_turn(&mut self) {
+        self.turn = None;
     }
 
     pub async fn configure(&self, patch: Value) {

@@ -35,27 +35,30 @@ async fn remove(conversation: &Conversation, id: &Value) {
 #[tokio::test]
 async fn a_title_is_written_unless_the_user_has_given_one() {
     let world = World::start().await;
-    let (conversation, mut socket) = echoing(&world, &["About herons"]).await;
-    eventually("the title", async || {
-        (conversation.details().await["title"] == "A written title").then_some(())
-    })
-    .await;
-    conversation
-        .user
-        .patch(&format!("/api/conversations/{}", conversation.id), json!({"title": " My\nown "}))
-        .await
-        .ok();
-    socket.chat(json!({"text": "More"})).await.answer();
-    assert_eq!(conversation.details().await["title"], "My own");
-    assert_eq!(
+    let (written, _) = echoing(&world, &["About herons"]).await;
+    world.settled(&written.user).await;
+    assert_eq!(written.details().await["title"], "A written title");
+    let asked = |words: &'static str| {
         world
             .doubles
             .calls(Who::Title)
-            .iter()
-            .filter(|call| call.prompt.text().contains("About herons"))
-            .count(),
-        1
-    );
+            .into_iter()
+            .filter(move |call| call.prompt.text().contains(words))
+    };
+    written.ask("Still on herons").await.answer();
+    world.settled(&written.user).await;
+    assert_eq!((asked("About herons").count(), asked("Still on").count()), (1, 0));
+
+    // The user renames it while the model is still writing.
+    let gate = Gate::default();
+    world.doubles.script(Who::Title, [Script::default().wait(&gate).say("Too late")]);
+    let (named, _) = echoing(&world, &["About egrets"]).await;
+    eventually("the title's call", async || asked("About egrets").next()).await;
+    let path = format!("/api/conversations/{}", named.id);
+    named.user.patch(&path, json!({"title": " My\nown "})).await.ok();
+    gate.open();
+    world.settled(&named.user).await;
+    assert_eq!(named.details().await["title"], "My own");
 }
 
 #[tokio::test]

@@ -36,7 +36,7 @@ async fn stream(user: &User, mut request: Value) -> BoxStream<'static, String> {
 
 #[tokio::test]
 async fn a_completion_sees_the_clients_history_and_the_users_documents_and_keeps_nothing() {
-    let world = World::start().await;
+    let mut world = World::start().await;
     let (user, word) = (world.user().await, format!("w{}", consort_store::new_id()));
     user.upload("notes.txt", "The heron is grey.").await;
     let to_rag =
@@ -73,14 +73,16 @@ async fn a_completion_sees_the_clients_history_and_the_users_documents_and_keeps
 
     assert_eq!(user.get("/api/conversations").await.ok()["conversations"], json!([]));
     assert_eq!(user.get(&format!("/api/search?query={word}")).await.ok()["results"], json!([]));
-    eventually("its deletion", async || {
-        tokio::time::sleep(std::time::Duration::from_secs(2)).await;
-        world.holding(&[&word]).await.is_empty().then_some(())
-    })
-    .await;
+    world.settled(&user).await;
     assert!(
         world.doubles.calls(Who::Title).is_empty() && world.doubles.calls(Who::Memory).is_empty()
     );
+    world.end_turn();
+    eventually("its deletion", async || {
+        tokio::time::sleep(std::time::Duration::from_secs(5)).await;
+        world.holding(&[&word]).await.is_empty().then_some(())
+    })
+    .await;
 }
 
 #[tokio::test]

@@ -157,7 +157,7 @@ async fn a_subtask_past_its_deadline_is_left_behind() {
 #[tokio::test]
 async fn a_run_past_its_deadline_keeps_what_it_wrote() {
     let world = World::start().await;
-    world.configure(json!({"limits": {"runTimeoutSeconds": 6}})).await;
+    world.configure(json!({"limits": {"runTimeoutSeconds": 15}})).await;
     world.doubles.script(Who::Orchestrator, [say("```\nSo far").hang()]);
     let turn = world.user().await.ask("Go").await;
     assert!(

@@ -79,11 +79,14 @@ async fn a_fact_is_recalled_among_400_by_words_in_any_script_or_by_meaning_and_o
         assert_has(&recalled(&world, &user, question).await.join("\n"), fact);
         assert_eq!(recalled(&world, &other, question).await, [""; 0]);
     }
+    // An answer waits only two seconds for its question's vector, so the host must not be busy.
+    world.settled(&user).await;
     assert!(recalled(&world, &user, "Which car?").await.contains(&facts[3].to_owned()));
     assert_eq!(recalled(&world, &user, "Which locker?").await.len(), 8);
     world.doubles.refuse_embeddings(Some(403));
     assert_eq!(recalled(&world, &user, "Hello").await.len(), 4);
     assert_eq!(listed(&user, "").await.as_array().unwrap().len(), 404);
+    world.settled(&user).await;
 }
 
 #[tokio::test]
@@ -140,7 +143,9 @@ async fn a_slow_extraction_holds_up_no_turn_and_does_not_undo_a_later_fact() {
     });
     let conversation = world.user().await.conversation().await;
     conversation.ask("I live in Lyon").await.answer();
-    world.doubles.call(Who::Memory, 0).await;
+    let held = |call: &doubles::Seen| call.prompt.text().contains("I live in Lyon");
+    eventually("its extraction", async || world.doubles.calls(Who::Memory).into_iter().find(held))
+        .await;
     conversation.ask("I moved to Porto").await.answer();
     until_listed(&conversation.user, "", json!(["Lives in Porto"])).await;
     gate.open();
@@ -174,7 +179,8 @@ async fn remember_that_needs_no_model_and_with_automatic_memory_off_nothing_is_e
         "my desk is by the window",
     );
     assert_eq!(each(&listed(&user, "").await, "source"), json!(["manual"]));
-    eventually("its chore", async || world.doubles.embedded().pop()).await;
+    world.settled(&user).await;
+    assert!(world.doubles.embedded().iter().any(|text| text.contains("by the window")));
     assert!(
         [Who::Orchestrator, Who::Title, Who::Memory]
             .iter()
@@ -183,8 +189,8 @@ async fn remember_that_needs_no_model_and_with_automatic_memory_off_nothing_is_e
 
     user.put("/api/memories/settings", json!({"autoMemoryEnabled": false})).await.ok();
     assert_eq!(recalled(&world, &user, "Can you remember what I said?").await.len(), 1);
-    eventually("a use", async || (listed(&user, "").await[0]["useCount"] == 1).then_some(())).await;
-    world.doubles.call(Who::Title, 0).await;
+    world.settled(&user).await;
+    assert_eq!(listed(&user, "").await[0]["useCount"], 1);
     assert_eq!(
         (
             world.doubles.calls(Who::Memory).len(),

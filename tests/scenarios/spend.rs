@@ -118,7 +118,7 @@ async fn twenty_runs_at_once_with_budget_for_three_stay_within_it() {
         .await
         .ok();
     world.doubles.script(Who::Orchestrator, [Script::default().wait(&gate).say("Yes.")]);
-    let (mut runs, mut refused) = (futures::stream::FuturesUnordered::new(), 0);
+    let (mut runs, refused) = (futures::stream::FuturesUnordered::new(), std::cell::Cell::new(0));
     for _ in 0..20 {
         let conversation = user.conversation().await;
         runs.push(async move {
@@ -130,19 +130,23 @@ async fn twenty_runs_at_once_with_budget_for_three_stay_within_it() {
             conversation.resume(0).await.finish().await
         });
     }
-    while let Some(turn) = futures::StreamExt::next(&mut runs).await {
-        refused += usize::from(turn.last()["code"] == "budget_exceeded");
-        if refused + world.doubles.calls(Who::Orchestrator).len() == 20 {
-            gate.open();
+    let count = async {
+        while let Some(turn) = futures::StreamExt::next(&mut runs).await {
+            refused.set(refused.get() + usize::from(turn.last()["code"] == "budget_exceeded"));
         }
-    }
-    assert_eq!((world.doubles.calls(Who::Orchestrator).len(), refused), (3, 17));
-    // The calls for titles draw on what is left.
-    let today = eventually("a title's call", async || {
-        let today = user.get("/api/usage").await.ok()["today"].take();
-        (today["calls"].as_u64() > Some(3)).then_some(today)
-    })
-    .await;
+    };
+    let admitted = || world.doubles.calls(Who::Orchestrator).len();
+    let release = async {
+        eventually("each run's fate", async || (refused.get() + admitted() == 20).then_some(()))
+            .await;
+        gate.open();
+    };
+    tokio::join!(count, release);
+    assert_eq!((admitted(), refused.get()), (3, 17));
+    // The calls for titles and memory draw on what is left.
+    world.settled(&user).await;
+    let today = user.get("/api/usage").await.ok()["today"].take();
+    assert!(today["calls"].as_u64() > Some(3), "{today}");
     assert!((18_000..=BUDGET).contains(&today["tokens"].as_u64().unwrap()), "{today}");
 }
 
@@ -156,6 +160,7 @@ async fn a_loop_of_twenty_five_steps_stops_within_the_budget() {
     let turn = user.chat(json!({"text": figures(1_200), "mode": "agent"})).await;
     assert_has(&turn.last().to_string(), "userDailyTokens");
     assert!((3..=10).contains(&world.doubles.calls(Who::Code).len()));
+    world.settled(&user).await;
     assert!((3_300..=12_000).contains(&tokens_spent(&user).await));
 }
 

@@ -60,6 +60,10 @@ test("learning is switched off, and the trace still names the memories used", as
   await app.button("How this was answered").click();
   await expect(page.getByRole("list", { name: "Memories used" })).toHaveText("Fires stoneware");
   await app.go("Memories used");
-  await expect(app.row("Fires stoneware")).toContainText("used 1 time");
+  // The use is counted after the answer, with no sign on the page.
+  await expect(async () => {
+    await page.reload();
+    await expect(app.row("Fires stoneware")).toContainText("used 1 time", { timeout: 1_000 });
+  }).toPass();
   await expect(learning).not.toBeChecked();
 });

@@ -45,6 +45,7 @@ test("script in a tool call, a memory, a search result or a key's name stays tex
   await app.go("New chat");
   await app.chooseMode("agent");
   await app.ask(SCRIPT);
+  await app.following();
   (await model.next()).useTool("write_file", { path: SCRIPT, content: SCRIPT });
   await model.answer("Written.");
   await app.answered("Written.");

@@ -110,6 +110,7 @@ test("tool calls, research, search and memory pass axe in both themes", async ({
 
   await app.go("New chat");
   await app.ask("Total the kiln's hours");
+  await app.following();
   (await model.next()).delegate({ id: "a", agent: "code", input: "Add up the firing hours" });
   (await model.next()).useTool("shell_exec", { command: "echo $((12 + 9)) | tee total.txt" });
   await model.answer("The kiln ran for **21 hours**.");

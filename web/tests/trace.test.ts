@@ -41,6 +41,7 @@ test.describe("with a fallback model", () => {
     page,
   }) => {
     await app.begin("Hello");
+    await app.following();
     (await model.next()).refuse(401);
     await model.answer("Hello from the spare.");
     await app.answered("spare");

@@ -1,4 +1,4 @@
-"""Everything that the stack stores, for tests of erasure."""
+"""What the stack stores, for tests of erasure and of work that ends with no sign."""
 
 import json
 
@@ -19,6 +19,17 @@ async def _pages(
     while given in pages[-1]:
         pages.append(await aws(service, operation, **arguments, **{taken: pages[-1][given]}))
     return pages
+
+
+async def count_items(deployment: Deployment, partition: str) -> int:
+    found = await aws(
+        "dynamodb",
+        "query",
+        TableName=deployment.ids["Table"],
+        KeyConditionExpression="pk = :pk",
+        ExpressionAttributeValues={":pk": {"S": partition}},
+    )
+    return int(found["Count"])
 
 
 async def holding(

@@ -10,7 +10,7 @@ from multidict import CIMultiDict, MultiDict, MultiMapping
 from yarl import URL
 
 from . import package, routing, streaming, template
-from .contents import holding
+from .contents import count_items, holding
 from .deployment import Deployment, aws
 from .edge import Edge
 from .limits import FRAME_BYTES, PAYLOAD_BYTES, Violations, base64_size, response_size
@@ -69,6 +69,9 @@ class FrontDoor:
                 words = request.query.getall("word")
                 places = await holding(self._deployment, self._http, self._search.upstream, words)
                 return web.json_response({"places": places})
+            case "GET", ["chores", owner]:
+                count = await count_items(self._deployment, f"CHORES#{owner}")
+                return web.json_response({"count": count})
             case "POST", ["redeploy"]:
                 try:
                     async with self._changing:

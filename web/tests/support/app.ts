@@ -64,6 +64,11 @@ export class App {
     await this.ask(text);
   }
 
+  /** Waits until the page follows the run. One that ends sooner comes as history, with its trace shut. */
+  following() {
+    return expect(this.page.locator(".working").last()).toBeVisible();
+  }
+
   /** Waits until the last answer has ended, with this text in it. */
   async answered(text: string) {
     await expect(this.text).toContainText(text);
