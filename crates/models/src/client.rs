@@ -1,5 +1,6 @@
 //! Generation: picks the model for a role, retries it, and falls back to the next.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -139,11 +140,11 @@ impl Models {
                 progress(Progress::Again { fallback: Some(&model) });
                 Metric::Fallback.emit();
             }
-            let mut request = request.clone();
+            let mut request = Cow::Borrowed(request);
             let mut tried = 0;
             let fault = loop {
                 let fault = match self
-                    .try_once(meter, name.provider, &id, request.clone(), progress)
+                    .try_once(meter, name.provider, &id, Request::clone(&request), progress)
                     .await?
                 {
                     Ok(reply) => return Ok(reply),
@@ -152,8 +153,8 @@ impl Models {
                 tracing::warn!(error = fault.problem(&model).message, "a model call failed");
                 // Something stored must not make a model refuse the conversation for good.
                 let lightened = match fault.kind {
-                    Kind::Images => drop_old_images(&mut request),
-                    Kind::TooLong => drop_old_turns(&mut request),
+                    Kind::Images => drop_old_images(request.to_mut()),
+                    Kind::TooLong => drop_old_turns(request.to_mut()),
                     _ => false,
                 };
                 if !lightened {
@@ -199,18 +200,19 @@ impl Models {
         };
         let input = request.tokens();
         let ticket = meter.reserve(charge, input, cap.into()).await?;
-        let call = Call {
-            model: id,
-            request: &request,
-            max_tokens: ticket.max_output,
-            effort: settings.effort.unwrap_or_default(),
-        };
-
         let idle = Duration::from_secs(meter.config.limits.model_idle_seconds.into());
         let silent = |_| Fault::passing(format!("it sent nothing for {} seconds", idle.as_secs()));
         let reply = async {
+            let call = Call {
+                model: id,
+                request: &request,
+                max_tokens: ticket.max_output,
+                effort: settings.effort.unwrap_or_default(),
+            };
             let mut deltas =
                 timeout(idle, self.providers.stream(provider, &call)).await.map_err(silent)??;
+            // A reply takes seconds, and every run would hold this copy of its conversation for them.
+            drop(request);
             let mut draft = Draft { blocks: Vec::new(), calls: Vec::new(), stop: None, origin };
             // An estimate stands until the provider gives its own count, which a cut stream never does.
             let mut tokens = Tokens { input, ..Tokens::default() };
