@@ -18,7 +18,7 @@ from lambda_double import LambdaDouble, Start
 from report import figure, ms, table, times, verdict
 from servers import HERE
 
-_STARTS, _QUICK_STARTS = 9, 1
+_STARTS, _QUICK_STARTS = 41, 1
 _LEAST_RATIO, _MOST_MEGABYTES = 10, 40
 # Node's package and client for each IAM prefix.
 _CLIENTS = {
