@@ -16,7 +16,7 @@ async def run_suite(env: Mapping[str, str], arguments: Sequence[str]) -> None:
     # The test runner takes a test that matches any filter, so the caller's must replace ours.
     if all(argument.startswith("-") for argument in arguments):
         arguments = [*arguments, *_EVERYTHING]
-    # Tests take turns by a lock. The second thread goes on while one that has given it up still waits.
+    # Tests take turns by a lock. The second thread is for when one gives up its turn to wait.
     options = ["--test-threads=2", "--include-ignored"]
     command = ["cargo", "test", "--test", "suite", "--", *options, *arguments]
     cargo = await spawn(command, env={**os.environ, **env}, stdout=asyncio.subprocess.PIPE)
