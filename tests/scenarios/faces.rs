@@ -154,6 +154,9 @@ async fn a_completion_counts_once_against_the_rate_and_past_it_stores_nothing() 
     world.configure(json!({"limits": {"messagesPerMinute": 1}})).await;
     world.doubles.script(Who::Orchestrator, [say("Yes.")]);
     let user = world.user().await;
+    // A question that is refused for what it says is not counted.
+    let empty = json!({"model": "consort", "messages": [{"role": "user", "content": " "}]});
+    user.post(COMPLETIONS, empty).await.refused(400);
     // Two can pass where the minute turns between them.
     for passed in 0..3 {
         let word = format!("w{}", consort_store::new_id());

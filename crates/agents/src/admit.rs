@@ -16,8 +16,8 @@ pub struct Admitted {
     pub joined: bool,
 }
 
-/// Proof that a message has been counted against its sender's rate.
-pub(crate) struct Counted(());
+/// The limits of a message that has been checked, and counted against its sender's rate.
+pub(crate) struct Counted(Limits);
 
 impl Consort {
     /// Once this returns, the run will end whatever else happens.
@@ -28,14 +28,27 @@ impl Consort {
         request: &Chat,
         trace_id: &str,
     ) -> Result<Admitted> {
+        check(request, request.attachments.len())?;
         let key = RunKey::fresh(chat);
         let run = self.start_or_join(caller, &key, request, None, trace_id).await?;
         Ok(Admitted { joined: run != key, run })
     }
 
-    pub(crate) async fn count_message(&self, owner: &Owner, limits: &Limits) -> Result<Counted> {
-        self.store.count_use(owner, "messagesPerMinute", limits.messages_per_minute).await?;
-        Ok(Counted(()))
+    /// For a question that has things to store before it starts, among them its `images`.
+    pub(crate) async fn count_ahead(
+        &self,
+        owner: &Owner,
+        request: &Chat,
+        images: usize,
+    ) -> Result<Counted> {
+        check(request, images)?;
+        let limits = self.store.config().await?.limits;
+        self.count_message(owner, &limits).await?;
+        Ok(Counted(limits))
+    }
+
+    async fn count_message(&self, owner: &Owner, limits: &Limits) -> Result<()> {
+        self.store.count_use(owner, "messagesPerMinute", limits.messages_per_minute).await
     }
 
     pub(crate) async fn start_or_join(
@@ -46,12 +59,17 @@ impl Consort {
         counted: Option<Counted>,
         trace_id: &str,
     ) -> Result<RunKey> {
-        check(request)?;
         let chat = &key.chat;
+        let limits = async {
+            match &counted {
+                Some(Counted(limits)) => Ok(limits.clone()),
+                None => self.store.config().await.map(|config| config.limits),
+            }
+        };
         // A refused question is watched for nothing, so that an accepted one waits a step less.
-        let (mut conversation, config, joined, (), ()) = tokio::try_join!(
+        let (mut conversation, limits, joined, (), ()) = tokio::try_join!(
             self.store.conversation(chat),
-            self.store.config(),
+            limits,
             self.joined(chat, request),
             self.store.check_signed_in(caller),
             self.start_watching(Watched::Run(key.clone()), trace_id)
@@ -64,8 +82,8 @@ impl Consort {
         }
         let counted = async {
             match counted {
-                Some(counted) => Ok(counted),
-                None => self.count_message(&chat.owner, &config.limits).await,
+                Some(_) => Ok(()),
+                None => self.count_message(&chat.owner, &limits).await,
             }
         };
         let (counted, placed) =
@@ -85,9 +103,7 @@ impl Consort {
             counted?;
             // A title or summary stored just now also refuses the write, and is no reason to refuse the user.
             for _ in 0..5 {
-                if self
-                    .try_admit(caller, key, &conversation, request, &config.limits, trace_id)
-                    .await?
+                if self.try_admit(caller, key, &conversation, request, &limits, trace_id).await?
                     == Written::Yes
                 {
                     return Ok(key.clone());
@@ -211,11 +227,11 @@ pub(crate) fn run_in_progress() -> Problem {
         .fix("Wait for the answer, or cancel it.")
 }
 
-fn check(request: &Chat) -> Result<(), Problem> {
+fn check(request: &Chat, images: usize) -> Result<(), Problem> {
     check_length("message", &request.text, limits::MESSAGE_CHARACTERS)?;
     check_length("requestId", request.request_id.as_deref().unwrap_or_default(), 200)?;
     let again = request.regenerate.is_some() || request.continues.is_some();
-    let images = &request.attachments;
+    let attached = &request.attachments;
     let fault = if [&request.edit_of, &request.regenerate, &request.continues]
         .into_iter()
         .flatten()
@@ -223,11 +239,11 @@ fn check(request: &Chat) -> Result<(), Problem> {
         > 1
     {
         "Give only one of editOf, regenerate and continue.".to_owned()
-    } else if !again && request.text.trim().is_empty() && images.is_empty() {
+    } else if !again && request.text.trim().is_empty() && images == 0 {
         "The message is empty.".to_owned()
-    } else if images.len() > limits::IMAGES_PER_MESSAGE {
+    } else if images > limits::IMAGES_PER_MESSAGE {
         format!("A message takes at most {} images.", limits::IMAGES_PER_MESSAGE)
-    } else if images.iter().enumerate().any(|(at, id)| images[..at].contains(id)) {
+    } else if attached.iter().enumerate().any(|(at, id)| attached[..at].contains(id)) {
         "An image is attached twice.".to_owned()
     } else if request.document_ids.len() > limits::DOCUMENTS_PER_QUESTION {
         format!("documentIds takes at most {} documents.", limits::DOCUMENTS_PER_QUESTION)

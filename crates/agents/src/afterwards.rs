@@ -20,11 +20,10 @@ const SUMMARY_CHARACTERS: usize = 4_000;
 impl Consort {
     pub(crate) async fn afterwards(&self, key: &RunKey) -> Result<()> {
         let (store, chat) = (&self.store, &key.chat);
-        let (run, conversation, mut config, account) = tokio::try_join!(
+        let (run, conversation, (config, account)) = tokio::try_join!(
             store.run(key),
             store.find_conversation(chat),
-            store.config(),
-            store.find_account(&chat.owner)
+            store.config_and_account(&chat.owner)
         )?;
         let Some((run, conversation)) = run
             .filter(|run| run.status != Some(MessageStatus::Failed) && !run.ask.passing)
@@ -32,10 +31,8 @@ impl Consort {
         else {
             return Ok(());
         };
-        match account {
-            Some(account) if account.standing == Standing::Deleted => return Ok(()),
-            Some(account) => account.apply_budget(&mut config.limits),
-            None => {}
+        if account.is_some_and(|account| account.standing == Standing::Deleted) {
+            return Ok(());
         }
         let meter = self.meter_for_run(key, &run, "background", None, config);
         let question = store.live_message_row(chat, &conversation, &run.ask.question_id).await?;

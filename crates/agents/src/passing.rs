@@ -30,9 +30,8 @@ impl Consort {
         // No model would be shown the rest.
         history.drain(..history.len().saturating_sub(WINDOW));
         check_length("system prompt", &instructions, limits::MESSAGE_CHARACTERS)?;
-        check_length("message", &question.text, limits::MESSAGE_CHARACTERS)?;
         // Counted first, so that a caller over the limit stores nothing.
-        let counted = self.count_message(&caller.owner, &self.store.config().await?.limits).await?;
+        let counted = self.count_ahead(&caller.owner, &question, images.len()).await?;
         let row = ConversationRow::new(None, self.store.now());
         let chat = ChatKey::new(&caller.owner, &row.id)?;
         self.start_watching(Watched::Passing(chat.clone()), trace_id).await?;

@@ -6,8 +6,7 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use consort_domain::text::listed;
-use consort_domain::text::{clip, one_line};
+use consort_domain::text::{clip, listed, one_line};
 use consort_protocol::{ErrorCode, Problem};
 use consort_store::{Login, digest};
 use openidconnect::core::{

@@ -248,11 +248,15 @@ impl Store {
 
     /// The configuration, with the budgets that an admin has set for this user.
     pub async fn config_for(&self, owner: &Owner) -> Result<Config> {
+        Ok(self.config_and_account(owner).await?.0)
+    }
+
+    pub async fn config_and_account(&self, owner: &Owner) -> Result<(Config, Option<Account>)> {
         let (mut config, account) = tokio::try_join!(self.config(), self.find_account(owner))?;
-        if let Some(account) = account {
+        if let Some(account) = &account {
             account.apply_budget(&mut config.limits);
         }
-        Ok(config)
+        Ok((config, account))
     }
 
     pub async fn profile(&self, owner: &Owner) -> Result<Profile> {
