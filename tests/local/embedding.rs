@@ -1,15 +1,20 @@
 //! The default embedding model itself, which no double can stand in for.
 
 use crate::kit::*;
+use crate::scenarios::memory::{recalled, save};
 
-#[tokio::test]
-#[ignore = "downloads the embedding model"]
-async fn plain_words_are_searched_by_meaning_and_a_code_by_its_spelling() {
+async fn with_the_model() -> World {
     let home = std::env::var("HOME").unwrap();
     let cache = std::env::var("XDG_CACHE_HOME").unwrap_or(format!("{home}/.cache"));
     let settings =
         [("CONSORT_EMBEDDING_MODEL", ""), ("HF_ENDPOINT", ""), ("XDG_CACHE_HOME", cache.as_str())];
-    let world = World::local(&settings).await;
+    World::local(&settings).await
+}
+
+#[tokio::test]
+#[ignore = "downloads the embedding model"]
+async fn plain_words_are_searched_by_meaning_and_a_code_by_its_spelling() {
+    let world = with_the_model().await;
     let user = world.user().await;
     let invoice = |n: usize| format!("INV-2024-{n:04},{},{}\n", ["paid", "open"][n % 2], 7 * n);
     for (name, content) in [
@@ -29,5 +34,26 @@ async fn plain_words_are_searched_by_meaning_and_a_code_by_its_spelling() {
         let code = format!("INV-2024-{n:04}");
         let found = user.search(&format!("Do we know if {code} was paid?"), "hybrid").await;
         assert_has(text(&found[0]["passage"]), &code);
+    }
+}
+
+#[tokio::test]
+#[ignore = "downloads the embedding model"]
+async fn a_memory_is_recalled_by_what_it_means() {
+    let world = with_the_model().await;
+    let user = world.user().await;
+    let facts = [
+        ("Is allergic to peanuts", "Which foods must I avoid?"),
+        ("Drives a green hatchback", "What car do I have?"),
+        ("Plays the cello on Sundays", "What is my musical instrument?"),
+    ];
+    let others = (0..12).map(|n| format!("Locker {n} holds item{n}"));
+    for fact in facts.iter().map(|(fact, _)| fact.to_string()).chain(others) {
+        save(&user, &fact).await;
+    }
+    world.settled(&user).await;
+    world.doubles.script(Who::Orchestrator, [say("Noted.")]);
+    for (fact, question) in facts {
+        assert_eq!(recalled(&world, &user, question).await[0], fact);
     }
 }

@@ -33,12 +33,12 @@ async fn until_listed(user: &User, parameters: &str, texts: Value) -> Value {
     eventually("the memories", look).await
 }
 
-async fn save(user: &User, text: &str) -> Value {
+pub async fn save(user: &User, text: &str) -> Value {
     user.post("/api/memories", json!({"text": text})).await.ok()["memory"]["id"].take()
 }
 
 /// Asks in a new conversation. Gives the memories that the trace shows, which the model must have seen.
-async fn recalled(world: &World, user: &User, question: &str) -> Vec<String> {
+pub async fn recalled(world: &World, user: &User, question: &str) -> Vec<String> {
     let statuses = each(&user.ask(question).await.all("status"), "memories");
     let shown = statuses.as_array().unwrap().iter().filter_map(Value::as_array).flatten();
     let shown: Vec<String> = shown.map(|memory| text(&memory["text"]).to_owned()).collect();

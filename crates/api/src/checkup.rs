@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use anyhow::{Result, ensure};
+use consort_domain::rank::Asked;
 use consort_domain::text::{clip, one_line};
 use consort_models::{Meter, OFFLINE_NOTICE, Offline, Progress, Request, Turn};
 use consort_protocol::{ModelRole, Problem};
@@ -46,7 +47,7 @@ pub(crate) async fn deep_checks(
     let search = async {
         let Some(index) = &app.library.index else { return Ok("It runs in process.".to_owned()) };
         let scope = Scope { owners: vec![admin.owner.clone()], document_ids: Vec::new() };
-        index.by_keyword(&scope, "health", 1).await.map(|_| "The index answers.".to_owned())
+        index.holding(&scope, &Asked::new("health")).await.map(|_| "The index answers.".to_owned())
     };
     let embeddings = async {
         app.models.ready_space()?;

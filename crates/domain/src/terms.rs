@@ -70,7 +70,12 @@ pub fn terms(text: &str) -> Vec<String> {
 
 /// The terms of `text` with one for each word, for where they are counted and not ranked by.
 pub fn stems(text: &str) -> Vec<String> {
-    terms(text).into_iter().filter(|term| !term.ends_with('~')).collect()
+    terms(text).into_iter().filter(|term| !is_root(term)).collect()
+}
+
+/// A root comes just before the stem that it is the start of.
+pub(crate) fn is_root(term: &str) -> bool {
+    term.ends_with('~')
 }
 
 /// `text` cut at white space, which is all that [`terms_of`] needs to be given at once.

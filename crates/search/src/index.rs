@@ -6,7 +6,14 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use async_trait::async_trait;
 use consort_domain::chunk::Passage;
+use consort_domain::rank::Asked;
 use consort_store::{DocumentKey, Owner};
+
+/// How many of a query's terms are searched for. OpenSearch takes 1,024 clauses.
+pub const MOST_TERMS: usize = 800;
+
+/// A document's id, and a passage's place in it.
+pub type PassageId<'a> = (&'a str, usize);
 
 /// Whose passages a search may find.
 #[derive(Clone, Debug)]
@@ -23,6 +30,12 @@ pub struct Hit {
     pub n: usize,
     pub passage: Passage,
     pub score: f32,
+}
+
+impl Hit {
+    pub fn id(&self) -> PassageId<'_> {
+        (&self.document_id, self.n)
+    }
 }
 
 /// Consecutive passages of one document.
@@ -63,7 +76,11 @@ pub trait Index: Send + Sync {
         passages: Range<usize>,
         spaces: &[String],
     ) -> Result<()>;
-    async fn by_keyword(&self, scope: &Scope, query: &str, limit: usize) -> Result<Vec<Hit>>;
+    async fn by_keyword(&self, scope: &Scope, asked: &Asked, limit: usize) -> Result<Vec<Hit>>;
+    /// How many passages in `scope` hold each term.
+    async fn holding(&self, scope: &Scope, asked: &Asked) -> Result<Vec<usize>>;
+    /// Those of `wanted` that there are, in any order.
+    async fn passages(&self, scope: &Scope, wanted: &[PassageId<'_>]) -> Result<Vec<Hit>>;
     /// Scores are cosines.
     async fn by_vector(
         &self,
@@ -72,4 +89,12 @@ pub trait Index: Send + Sync {
         query: &[f32],
         limit: usize,
     ) -> Result<Vec<Hit>>;
+    /// The cosines of `passages`, in any order.
+    async fn cosines(
+        &self,
+        scope: &Scope,
+        space: &str,
+        query: &[f32],
+        passages: &[PassageId<'_>],
+    ) -> Result<Vec<f32>>;
 }

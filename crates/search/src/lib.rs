@@ -2,11 +2,13 @@
 
 mod history;
 mod index;
+mod indexed;
 mod library;
+mod ranking;
 mod shelf;
 
 pub use history::{History, Match, Matches, Said};
-pub use index::{Hit, Index, Part, Scope, until_shown};
+pub use index::{Hit, Index, MOST_TERMS, Part, PassageId, Scope, until_shown};
 pub use library::{Entry, Library, Query, QueryVector};
 
 use consort_domain::chunk::Passage;

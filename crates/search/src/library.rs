@@ -5,16 +5,21 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use consort_domain::chunk::Passage;
-use consort_domain::rank::{self, CANDIDATES, KeywordIndex};
+use consort_domain::rank::{self, Asked, CANDIDATES, Meaning};
 use consort_protocol::{SearchMode, SearchResult};
 use consort_store::{DocumentKey, DocumentRow, LibraryVersion, Owner, Store};
+use futures::future::OptionFuture;
 use futures::{StreamExt, TryStreamExt, stream};
 use quick_cache::sync::Cache;
 
-use crate::shelf::{Shelf, Text};
-use crate::{History, Hit, Index, Scope, keyword_text};
+use crate::indexed::{Indexed, Nearest};
+use crate::ranking::{self, Loaded};
+use crate::shelf::Shelf;
+use crate::{History, Hit, Index, MOST_TERMS, PassageId, Scope};
 
 const DOCUMENTS_AT_ONCE: usize = 32;
+/// Past this many passages, the two rankings take long enough to be worth a thread each.
+const LARGE: usize = 2_000;
 
 pub type Entry = Arc<(DocumentKey, DocumentRow)>;
 
@@ -119,96 +124,42 @@ impl Library {
         let index =
             self.index.as_deref().filter(|_| self.uses_index(documents, query.in_process_passages));
         let searched = documents.iter().filter(|entry| entry.1.is_searched()).cloned();
-        let near: Vec<Entry> =
-            searched.filter(|entry| index.is_none() || !entry.1.indexed).collect();
-        let keywords = (query.mode != SearchMode::Vector).then_some(query.text);
+        let (far, near): (Vec<Entry>, _) =
+            searched.partition(|entry| index.is_some() && entry.1.indexed);
+        let indexed = index.map(|index| Indexed::new(index, scope, &far));
+        let mut asked = (query.mode != SearchMode::Vector).then(|| Asked::new(query.text));
+        asked.iter_mut().for_each(|asked| asked.terms.truncate(MOST_TERMS));
         let vector = query.vector.as_ref().filter(|_| query.mode != SearchMode::Keyword);
-        let (mut near_hits, far_hits) = tokio::try_join!(
-            self.in_process(near, keywords, vector),
-            through(index, scope, keywords, vector)
-        )?;
 
-        let rows: HashMap<&str, &DocumentRow> =
-            documents.iter().map(|entry| (entry.0.id.as_str(), &entry.1)).collect();
-        let live = |hit: &Hit| {
-            rows.get(hit.document_id.as_str()).is_some_and(|row| row.is_searched() && row.indexed)
-        };
-        let far_keyword: Vec<Hit> = far_hits.keyword.into_iter().filter(live).collect();
-        let mixed = !near_hits.keyword.is_empty() && !far_keyword.is_empty();
-        near_hits.keyword.extend(far_keyword);
-        near_hits.vector.extend(far_hits.vector.into_iter().filter(live));
-        let Rankings { keyword: mut by_keyword, vector: by_vector } = near_hits;
-        if mixed {
-            rescore(&mut by_keyword, &rows, query.text);
-        }
-
-        let ranking = |hits: &[Hit]| {
-            rank::best(
-                hits.iter().map(|hit| ((hit.document_id.clone(), hit.n), hit.score)).collect(),
-                CANDIDATES,
-            )
-        };
-        let ranked = match (keywords, vector) {
-            (Some(_), Some(vector)) => rank::fuse(
-                &ranking(&by_keyword),
-                &ranking(&by_vector),
-                vector.trust,
-                |(id, _)| {
-                    rows.get(id.as_str())
-                        .is_some_and(|row| row.space.as_ref() == Some(&vector.space))
-                },
-                query.limit,
-            ),
-            (Some(_), None) => ranking(&by_keyword),
-            (None, _) => ranking(&by_vector),
-        };
-        let result = |((document_id, n), score): ((String, usize), f32)| {
-            let hit = by_keyword
-                .iter()
-                .chain(&by_vector)
-                .find(|hit| hit.n == n && hit.document_id == document_id)?;
-            let Passage { text, location } = hit.passage.clone();
-            Some(SearchResult {
-                title: rows.get(document_id.as_str())?.filename.clone(),
-                document_id,
-                location,
-                passage: text,
-                score,
-            })
-        };
-        Ok(ranked.into_iter().take(query.limit).filter_map(result).collect())
+        let excerpts = indexed.as_ref().zip(asked.as_ref()).map(|(far, asked)| far.excerpts(asked));
+        let nearest = indexed.as_ref().zip(vector).map(|(far, vector)| far.nearest(vector));
+        let (loaded, excerpts, far_nearest) =
+            tokio::try_join!(self.load_all(near, vector), maybe(excerpts), maybe(nearest))?;
+        let large = loaded.iter().map(|loaded| loaded.entry.1.passages).sum::<usize>() > LARGE;
+        let by_keyword = asked.map(|asked| {
+            let loaded = loaded.clone();
+            compute(large, move || ranking::by_keyword(&loaded, excerpts, &asked))
+        });
+        let by_vector = vector.map(|vector| {
+            let values = vector.values.clone();
+            compute(large, move || ranking::by_vector(&loaded, &values))
+        });
+        let (by_keyword, nearest) = tokio::try_join!(maybe(by_keyword), maybe(by_vector))?;
+        let mut nearest = nearest.unwrap_or_default();
+        nearest.add(far_nearest.unwrap_or_default());
+        Ok(results(documents, by_keyword, vector.map(|vector| (vector, nearest)), query.limit))
     }
 
-    async fn in_process(
+    async fn load_all(
         &self,
         documents: Vec<Entry>,
-        keywords: Option<&str>,
         vector: Option<&QueryVector>,
-    ) -> Result<Rankings> {
+    ) -> Result<Arc<Vec<Loaded>>> {
         let loads = stream::iter(documents)
             .map(|entry| self.load(entry, vector))
             .buffered(DOCUMENTS_AT_ONCE);
-        let loaded: Vec<Loaded> =
-            loads.try_filter_map(|loaded| std::future::ready(Ok(loaded))).try_collect().await?;
-        let hit = |((at, n), score): (rank::Place, f32)| {
-            let Loaded { entry, text, .. } = &loaded[at];
-            Some(Hit {
-                document_id: entry.0.id.clone(),
-                n,
-                passage: text.passages.get(n)?.clone(),
-                score,
-            })
-        };
-        let indexes: Vec<&KeywordIndex> = loaded.iter().map(|loaded| &loaded.text.index).collect();
-        let vectors: Vec<&[f32]> = loaded
-            .iter()
-            .map(|loaded| loaded.vectors.as_ref().map_or(&[][..], |vectors| vectors))
-            .collect();
-        let keyword = keywords.map(|query| rank::by_keyword(&indexes, query, CANDIDATES));
-        let vector = vector.map(|query| rank::by_vector(&vectors, &query.values, CANDIDATES));
-        let hits =
-            |ranking: Option<Vec<_>>| ranking.into_iter().flatten().filter_map(hit).collect();
-        Ok(Rankings { keyword: hits(keyword), vector: hits(vector) })
+        let loaded = loads.try_filter_map(|loaded| std::future::ready(Ok(loaded)));
+        Ok(Arc::new(loaded.try_collect().await?))
     }
 
     /// `None` for a document that was deleted since it was listed.
@@ -227,43 +178,51 @@ impl Library {
     }
 }
 
-struct Loaded {
-    entry: Entry,
-    text: Arc<Text>,
-    vectors: Option<Arc<Vec<f32>>>,
+async fn compute<T: Send + 'static>(
+    large: bool,
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Result<T> {
+    Ok(if large { tokio::task::spawn_blocking(work).await? } else { work() })
 }
 
-#[derive(Default)]
-struct Rankings {
-    keyword: Vec<Hit>,
-    vector: Vec<Hit>,
+async fn maybe<T, E>(work: Option<impl Future<Output = Result<T, E>>>) -> Result<Option<T>, E> {
+    OptionFuture::from(work).await.transpose()
 }
 
-async fn through(
-    index: Option<&dyn Index>,
-    scope: &Scope,
-    keywords: Option<&str>,
-    vector: Option<&QueryVector>,
-) -> Result<Rankings> {
-    let Some(index) = index else { return Ok(Rankings::default()) };
-    let keyword = futures::future::OptionFuture::from(
-        keywords.map(|query| index.by_keyword(scope, query, CANDIDATES)),
-    );
-    let vector = futures::future::OptionFuture::from(
-        vector.map(|query| index.by_vector(scope, &query.space, &query.values, CANDIDATES)),
-    );
-    let (keyword, vector) = tokio::join!(keyword, vector);
-    Ok(Rankings {
-        keyword: keyword.transpose()?.unwrap_or_default(),
-        vector: vector.transpose()?.unwrap_or_default(),
-    })
-}
-
-/// BM25 scores from two collections are on two scales, so their candidates are scored again as one.
-fn rescore(hits: &mut [Hit], rows: &HashMap<&str, &DocumentRow>, query: &str) {
-    let name = |hit: &Hit| rows.get(hit.document_id.as_str()).map_or("", |row| &row.filename);
-    let index = KeywordIndex::build(hits.iter().map(|hit| keyword_text(name(hit), &hit.passage)));
-    for ((_, at), score) in rank::by_keyword(&[&index], query, hits.len()) {
-        hits[at].score = score;
+/// The best of the one ranking that there is, or of both together.
+fn results(
+    documents: &[Entry],
+    by_keyword: Option<Vec<Hit>>,
+    by_vector: Option<(&QueryVector, Nearest)>,
+    limit: usize,
+) -> Vec<SearchResult> {
+    fn ranking(hits: &[Hit]) -> Vec<(PassageId<'_>, f32)> {
+        rank::best(hits.iter().map(|hit| (hit.id(), hit.score)).collect(), CANDIDATES)
     }
+    let rows: HashMap<&str, &DocumentRow> =
+        documents.iter().map(|entry| (entry.0.id.as_str(), &entry.1)).collect();
+    let keyword_hits = by_keyword.as_deref().unwrap_or_default();
+    let vector_hits = by_vector.as_ref().map_or(&[][..], |(_, nearest)| &nearest.hits);
+    let ranked = match (&by_keyword, &by_vector) {
+        (Some(_), Some((vector, nearest))) => rank::fuse(
+            &ranking(keyword_hits),
+            Meaning { ranking: &ranking(vector_hits), usual: nearest.mean, trust: vector.trust },
+            |(id, _)| rows.get(id).is_some_and(|row| row.space.as_ref() == Some(&vector.space)),
+            limit,
+        ),
+        (Some(_), None) => ranking(keyword_hits),
+        (None, _) => ranking(vector_hits),
+    };
+    let result = |(id, score): (PassageId, f32)| {
+        let hit = keyword_hits.iter().chain(vector_hits).find(|hit| hit.id() == id)?;
+        let Passage { text, location } = hit.passage.clone();
+        Some(SearchResult {
+            title: rows.get(id.0)?.filename.clone(),
+            document_id: hit.document_id.clone(),
+            location,
+            passage: text,
+            score,
+        })
+    };
+    ranked.into_iter().take(limit).filter_map(result).collect()
 }

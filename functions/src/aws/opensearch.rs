@@ -8,9 +8,10 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, bail};
 use async_trait::async_trait;
 use aws_config::SdkConfig;
+use consort_domain::rank::Asked;
 use consort_domain::terms::terms;
 use consort_domain::text::clip;
-use consort_search::{Hit, Index, Part, Scope, keyword_text};
+use consort_search::{Hit, Index, MOST_TERMS, Part, PassageId, Scope, keyword_text};
 use consort_store::DocumentKey;
 use opensearch::http::request::JsonBody;
 use opensearch::http::response::Response;
@@ -24,8 +25,6 @@ use super::{Lazy, lazy};
 
 /// Long enough for a collection to wake.
 const TIMEOUT: Duration = Duration::from_secs(60);
-/// A query may have 1,024 clauses.
-const QUERY_TERMS: usize = 800;
 const DELETES_AT_ONCE: usize = 2_000;
 
 pub struct OpenSearch {
@@ -151,8 +150,42 @@ fn filters(scope: &Scope) -> Vec<Value> {
     [json!({"terms": {"owner": scope.owners}})].into_iter().chain(documents).collect()
 }
 
+/// Only `passages`, and only where they are in `scope`.
+fn filters_for(scope: &Scope, passages: &[PassageId]) -> Vec<Value> {
+    let ids: Vec<String> = passages.iter().copied().map(key).collect();
+    filters(scope).into_iter().chain([json!({"ids": {"values": ids}})]).collect()
+}
+
+fn key((document, n): PassageId) -> String {
+    format!("{document}-{n}")
+}
+
 fn id(document: &DocumentKey, n: usize) -> Value {
-    json!({"_id": format!("{}-{n}", document.id)})
+    json!({"_id": key((&document.id, n))})
+}
+
+fn term_queries(asked: &Asked) -> Vec<Value> {
+    let each = asked.terms.iter().take(MOST_TERMS);
+    each.map(|(term, weight)| json!({"term": {"terms": {"value": term, "boost": weight}}}))
+        .collect()
+}
+
+fn with_any_term(scope: &Scope, asked: &Asked) -> Value {
+    let terms = term_queries(asked);
+    if terms.is_empty() {
+        return json!({"match_none": {}});
+    }
+    json!({"bool": {"filter": filters(scope), "should": terms, "minimum_should_match": 1}})
+}
+
+/// Inside the clause, the filter applies before the nearest are chosen and not after.
+fn nearest(query: &[f32], limit: usize, filters: Vec<Value>) -> Value {
+    json!({"knn": {"vector": {"vector": query, "k": limit, "filter": {"bool": {"filter": filters}}}}})
+}
+
+/// The score is 1 / (1 + d²), and for unit vectors d² is 2 − 2 cos.
+fn cosine(score: f32) -> f32 {
+    1.0 - (1.0 / score - 1.0) / 2.0
 }
 
 #[async_trait]
@@ -232,14 +265,26 @@ impl Index for OpenSearch {
         Ok(())
     }
 
-    async fn by_keyword(&self, scope: &Scope, query: &str, limit: usize) -> Result<Vec<Hit>> {
-        let words = terms(query).into_iter().take(QUERY_TERMS).collect::<Vec<_>>().join(" ");
-        self.hits(
-            None,
-            json!({"bool": {"filter": filters(scope), "must": [{"match": {"terms": words}}]}}),
-            limit,
-        )
-        .await
+    async fn by_keyword(&self, scope: &Scope, asked: &Asked, limit: usize) -> Result<Vec<Hit>> {
+        self.hits(None, with_any_term(scope, asked), limit).await
+    }
+
+    async fn holding(&self, scope: &Scope, asked: &Asked) -> Result<Vec<usize>> {
+        if asked.terms.is_empty() {
+            return Ok(Vec::new());
+        }
+        let each = json!({"terms": {"filters": {"filters": term_queries(asked)}}});
+        let count = json!({"size": 0, "query": with_any_term(scope, asked), "aggs": each});
+        let answer = self.search(None, count).await?;
+        let buckets = answer["aggregations"]["terms"]["buckets"].as_array();
+        let counts = buckets.and_then(|buckets| {
+            buckets.iter().map(|bucket| Some(bucket["doc_count"].as_u64()? as usize)).collect()
+        });
+        counts.context("OpenSearch did not count the terms")
+    }
+
+    async fn passages(&self, scope: &Scope, wanted: &[PassageId<'_>]) -> Result<Vec<Hit>> {
+        self.hits(None, json!({"bool": {"filter": filters_for(scope, wanted)}}), wanted.len()).await
     }
 
     async fn by_vector(
@@ -249,11 +294,25 @@ impl Index for OpenSearch {
         query: &[f32],
         limit: usize,
     ) -> Result<Vec<Hit>> {
-        // Inside the clause, the filter applies before the nearest are chosen and not after.
-        let knn = json!({"knn": {"vector": {"vector": query, "k": limit, "filter": {"bool": {"filter": filters(scope)}}}}});
-        let mut hits = self.hits(Some(space), knn, limit).await?;
-        // The score is 1 / (1 + d²), and for unit vectors d² is 2 − 2 cos.
-        hits.iter_mut().for_each(|hit| hit.score = 1.0 - (1.0 / hit.score - 1.0) / 2.0);
+        let mut hits = self.hits(Some(space), nearest(query, limit, filters(scope)), limit).await?;
+        hits.iter_mut().for_each(|hit| hit.score = cosine(hit.score));
         Ok(hits)
+    }
+
+    async fn cosines(
+        &self,
+        scope: &Scope,
+        space: &str,
+        query: &[f32],
+        passages: &[PassageId<'_>],
+    ) -> Result<Vec<f32>> {
+        let knn = nearest(query, passages.len(), filters_for(scope, passages));
+        let scores = json!({"size": passages.len(), "_source": false, "query": knn});
+        let answer = self.search(Some(space), scores).await?;
+        let hits = answer["hits"]["hits"].as_array().into_iter().flatten();
+        Ok(hits
+            .filter_map(|hit| hit["_score"].as_f64())
+            .map(|score| cosine(score as f32))
+            .collect())
     }
 }

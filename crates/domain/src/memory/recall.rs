@@ -37,8 +37,8 @@ pub fn matching<'a>(
         .filter_map(|at| Some((at, cosine(at).filter(|cosine| *cosine >= RELATED)?)));
     let by_meaning = rank::best(near.collect(), CANDIDATES);
     let trust = sense.map_or(0.0, |sense| sense.trust);
-    let fused =
-        rank::fuse(&by_words, &by_meaning, trust, |at| facts[*at].vector.is_some(), facts.len());
+    let meaning = rank::Meaning { ranking: &by_meaning, usual: RELATED, trust };
+    let fused = rank::fuse(&by_words, meaning, |at| facts[*at].vector.is_some(), facts.len());
     let weighted = fused.into_iter().map(|(at, score)| (at, score * (1.0 + facts[at].value(now))));
     rank::best(weighted.collect(), facts.len()).into_iter().map(|(at, _)| facts[at]).collect()
 }

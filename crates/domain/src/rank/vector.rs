@@ -1,0 +1,34 @@
+//! Ranking by cosine.
+
+use super::{Place, best};
+
+/// The best texts for a unit `query` vector, and the mean cosine of all.
+/// Each of `vectors` holds unit vectors end to end.
+pub fn by_vector(vectors: &[&[f32]], query: &[f32], limit: usize) -> (Vec<(Place, f32)>, f32) {
+    let mut scores = Vec::new();
+    for (at, vectors) in vectors.iter().enumerate() {
+        let each = vectors.chunks_exact(query.len().max(1)).enumerate();
+        scores.extend(each.map(|(text, vector)| ((at, text), dot(vector, query))));
+    }
+    let mean = scores.iter().map(|(_, cosine)| cosine).sum::<f32>() / scores.len().max(1) as f32;
+    (best(scores, limit), mean)
+}
+
+pub fn dot(a: &[f32], b: &[f32]) -> f32 {
+    // Separate sums let the compiler use vector instructions.
+    let ((a_blocks, a_rest), (b_blocks, b_rest)) = (a.as_chunks::<16>(), b.as_chunks::<16>());
+    let mut sums = [0f32; 16];
+    for (a, b) in a_blocks.iter().zip(b_blocks) {
+        for lane in 0..16 {
+            sums[lane] += a[lane] * b[lane];
+        }
+    }
+    sums.iter().sum::<f32>() + a_rest.iter().zip(b_rest).map(|(a, b)| a * b).sum::<f32>()
+}
+
+/// `vector` scaled to length 1, so that a dot product is a cosine.
+pub fn unit(mut vector: Vec<f32>) -> Vec<f32> {
+    let length = dot(&vector, &vector).sqrt().max(f32::MIN_POSITIVE);
+    vector.iter_mut().for_each(|value| *value /= length);
+    vector
+}
