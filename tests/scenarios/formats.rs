@@ -248,6 +248,25 @@ async fn a_table_reads_the_same_however_it_was_saved() {
 }
 
 #[tokio::test]
+async fn tables_side_by_side_each_keep_their_own_header() {
+    let world = World::start().await;
+    let user = world.user().await;
+    for (left, right) in [(0, 0), (0, 1), (2, 0), (0, 5)] {
+        let part = |rows: [&'static str; 4], from: usize, at: usize| {
+            at.checked_sub(from).and_then(|at| rows.get(at).copied()).unwrap_or(",")
+        };
+        let birds = ["Bird,Place", "Heron,Pond", "Wren,Hedge", "Owl,Barn"];
+        let fees = ["Day,Fee", "Monday,5", "Friday,7", "Sunday,9"];
+        let line = |at| format!("{},,{}\n", part(birds, left, at), part(fees, right, at));
+        let read = read(&user, "both.csv", (0..9).map(line).collect::<String>()).await;
+        for row in ["Bird: Heron | Place: Pond", "Bird: Owl | Place: Barn", "Day: Monday | Fee: 5"]
+        {
+            assert_has(&read, row);
+        }
+    }
+}
+
+#[tokio::test]
 async fn one_row_of_fifty_thousand_and_a_fact_on_page_237_are_cited_by_location() {
     let world = World::start().await;
     // Keywords find both, and thousands of calls to the double would only slow the test.

@@ -1,5 +1,7 @@
 //! Tables as text in which each row carries its header, so a passage can be read by itself.
 
+use std::ops::Range;
+
 use consort_domain::chunk::PASSAGE_SIZE;
 use consort_domain::text::{clip, one_line};
 use consort_protocol::Location;
@@ -8,6 +10,7 @@ use crate::writer::Writer;
 
 /// How many rows are looked at to find the header, below any title and notes.
 const SAMPLE_ROWS: usize = 30;
+const NAME_CHARACTERS: usize = 120;
 /// Naming every cell can make a file several times larger. Past this size, each passage names the
 /// columns once instead.
 const LABELLED_FILE_BYTES: usize = 10 << 20;
@@ -30,6 +33,8 @@ pub(crate) struct Prose<'a> {
     /// Rows held back until it is known which of them is the header.
     sample: Vec<Row>,
     header: Option<Vec<String>>,
+    /// For tables side by side: the row and the columns of each header that is still to come.
+    awaited: Vec<(u32, Range<usize>)>,
     /// The last row written, if it was below the header.
     previous: Option<Row>,
     new_section: bool,
@@ -42,6 +47,7 @@ impl<'a> Prose<'a> {
             sheet: None,
             sample: Vec::new(),
             header: None,
+            awaited: Vec::new(),
             previous: None,
             new_section: true,
         }
@@ -49,12 +55,13 @@ impl<'a> Prose<'a> {
 
     fn flush(&mut self) {
         let sample = std::mem::take(&mut self.sample);
-        let found = find_header(&sample);
+        self.awaited = headers_side_by_side(&sample);
+        let found = find_header(&sample).filter(|_| self.awaited.is_empty());
         let mut rows = sample.into_iter();
         for (number, cells) in rows.by_ref().take(found.map_or(0, |at| at + 1)).collect::<Vec<_>>()
         {
             self.write(number, &plain(&cells));
-            self.header = Some(cells.iter().map(|cell| clip(cell, 120)).collect());
+            self.header = Some(cells.iter().map(|cell| clip(cell, NAME_CHARACTERS)).collect());
         }
         self.header.get_or_insert_default();
         // The rest may hold the start of another table.
@@ -119,7 +126,7 @@ impl Sheets for Prose<'_> {
             // A lone cell is a title or a note. The header stands until another is seen.
             return self.write(number, &plain(&cells));
         }
-        let Some(header) = &self.header else {
+        let Some(header) = &mut self.header else {
             self.sample.push((number, cells));
             if self.sample.len() == SAMPLE_ROWS {
                 self.flush();
@@ -131,6 +138,12 @@ impl Sheets for Prose<'_> {
         } else {
             labelled(header, &cells)
         };
+        for (_, columns) in self.awaited.extract_if(.., |(row, _)| *row == number) {
+            header.resize(header.len().max(columns.end), String::new());
+            for (name, cell) in header[columns.clone()].iter_mut().zip(&cells[columns.start..]) {
+                *name = clip(cell, NAME_CHARACTERS);
+            }
+        }
         self.previous = Some((number, cells));
         self.write(number, &line);
     }
@@ -172,6 +185,25 @@ fn find_header(rows: &[Row]) -> Option<usize> {
     };
     let at = rows.iter().position(|(_, cells)| wide(cells))?;
     rows[at].1.iter().all(|cell| !is_number(cell) || is_year(cell)).then_some(at)
+}
+
+/// Where each table has its header, if empty columns part tables whose headers are not on one row.
+fn headers_side_by_side(rows: &[Row]) -> Vec<(u32, Range<usize>)> {
+    let width = rows.iter().map(|(_, cells)| cells.len()).max().unwrap_or(0);
+    let is_used = |column: usize| {
+        rows.iter().any(|(_, cells)| cells.get(column).is_some_and(|cell| !cell.is_empty()))
+    };
+    let used: Vec<usize> = (0..width).filter(|column| is_used(*column)).collect();
+    let tables = used.chunk_by(|left, right| left + 1 == *right).filter_map(|columns| {
+        let (first, count) = (columns[0], columns.len());
+        let part = |cells: &[String]| cells.iter().skip(first).take(count).cloned().collect();
+        let own: Vec<Row> = rows.iter().map(|(number, cells)| (*number, part(cells))).collect();
+        Some((own[find_header(&own)?].0, first..first + count))
+    });
+    let tables: Vec<_> = tables.collect();
+    let whole = find_header(rows).map(|at| rows[at].0);
+    let apart = tables.len() > 1 && tables.iter().any(|(row, _)| Some(*row) != whole);
+    if apart { tables } else { Vec::new() }
 }
 
 fn filled(cells: &[String]) -> usize {
