@@ -8,7 +8,10 @@ async fn with_the_model() -> World {
     let cache = std::env::var("XDG_CACHE_HOME").unwrap_or(format!("{home}/.cache"));
     let settings =
         [("CONSORT_EMBEDDING_MODEL", ""), ("HF_ENDPOINT", ""), ("XDG_CACHE_HOME", cache.as_str())];
-    World::local(&settings).await
+    let world = World::local(&settings).await;
+    // An upload is not done until the model has loaded.
+    world.admin.upload("first.txt", "Hello.").await;
+    world
 }
 
 #[tokio::test]

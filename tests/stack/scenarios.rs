@@ -26,7 +26,8 @@ async fn only_a_large_library_wakes_the_index() {
     assert_eq!(index_requests(&world).await, asleep);
     world.configure(json!({"limits": {"inProcessPassages": 0}})).await;
     assert_eq!(user.ask("The heron?").await.answer()["sources"][0]["title"], "notes.txt");
-    assert_eq!(index_requests(&world).await, asleep + 2);
+    // By keyword and by vector, each with its statistics. The passage has no neighbour to fetch.
+    assert_eq!(index_requests(&world).await, asleep + 4);
 }
 
 #[tokio::test]
