@@ -5,6 +5,9 @@ use std::hash::Hash;
 
 use super::{CANDIDATES, best};
 
+/// Even among equals, a match counts for more than what a model that is not trusted finds near.
+const LEAST_SAY: f32 = 0.25;
+
 /// A ranking by vector.
 pub struct Meaning<'a, K> {
     /// Best first.
@@ -15,11 +18,10 @@ pub struct Meaning<'a, K> {
     pub trust: f32,
 }
 
-/// Adds each text's two scores, as shares of the distance from an unrelated text to the best.
+/// One ranking from two, each best first: scores are scaled to run from 0 to 1, then averaged by weight.
 ///
-/// Unlike a fusion of ranks, this lets a clear winner in one ranking stay clear of the rest, and gives
-/// little say to a ranking whose best hardly differ. What has no vector is not held back by that: its
-/// keyword score stands for both.
+/// Unlike a fusion of ranks, this lets a clear winner in one ranking stay clear of the rest. What has no
+/// vector is not held back by that: its keyword score stands for both.
 pub fn fuse<K: Clone + Hash + Ord>(
     keyword: &[(K, f32)],
     meaning: Meaning<K>,
@@ -27,41 +29,65 @@ pub fn fuse<K: Clone + Hash + Ord>(
     limit: usize,
 ) -> Vec<(K, f32)> {
     let Meaning { ranking: vector, usual, trust } = meaning;
+    let weights = [say(keyword, 0.0), trust * say(vector, usual)];
     let mut sums: HashMap<K, f32> = HashMap::new();
-    for (ranking, usual, weight) in [(keyword, 0.0, 1.0), (vector, usual, trust)] {
-        let (Some((_, top)), Some((_, last))) = (ranking.first(), ranking.last()) else { continue };
-        // What a full ranking leaves out may be as good as its last. A short one holds every match.
-        let floor = if ranking.len() < CANDIDATES { last.min(0.0) } else { *last };
-        let range = top - floor.min(usual);
+    for (ranking, weight) in [keyword, vector].into_iter().zip(weights) {
+        let Some((floor, top)) = bounds(ranking) else { continue };
         for (key, score) in ranking {
-            let scaled = if range > 0.0 { (score - floor) / range } else { 1.0 };
-            *sums.entry(key.clone()).or_default() +=
-                if has_vector(key) { weight * scaled / (1.0 + trust) } else { scaled };
+            let scaled = if top > floor { (score - floor) / (top - floor) } else { 1.0 };
+            let share = if has_vector(key) { weight / (weights[0] + weights[1]) } else { 1.0 };
+            *sums.entry(key.clone()).or_default() += share * scaled;
         }
     }
     best(sums.into_iter().collect(), limit)
+}
+
+/// The scores that are scaled to 0 and to 1.
+fn bounds<K>(ranking: &[(K, f32)]) -> Option<(f32, f32)> {
+    let (top, last) = (ranking.first()?.1, ranking.last()?.1);
+    // A short ranking holds everything that matched, so its last entry is no measure of a miss.
+    Some((if ranking.len() < CANDIDATES { last.min(0.0) } else { last }, top))
+}
+
+/// How much of the way from an unrelated text's score to the best one a ranking spans.
+/// Scaling would otherwise make much of the small differences within a flat ranking.
+fn say<K>(ranking: &[(K, f32)], unrelated: f32) -> f32 {
+    match bounds(ranking) {
+        Some((floor, top)) if floor > unrelated => {
+            ((top - floor) / (top - unrelated)).max(LEAST_SAY)
+        }
+        _ => 1.0,
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn order<K: Clone + Hash + Ord>(keyword: &[(K, f32)], ranking: &[(K, f32)]) -> Vec<K> {
-        let fused = fuse(keyword, Meaning { ranking, usual: 0.1, trust: 1.0 }, |_| true, 2);
+    fn order(keyword: &[(usize, f32)], ranking: &[(usize, f32)], trust: f32) -> Vec<usize> {
+        let fused = fuse(keyword, Meaning { ranking, usual: 0.1, trust }, |_| true, 2);
         fused.into_iter().map(|(key, _)| key).collect()
+    }
+
+    fn falling(first: usize, top: f32, step: f32) -> Vec<(usize, f32)> {
+        (0..CANDIDATES).map(|rank| (first + rank, top - step * rank as f32)).collect()
     }
 
     #[test]
     fn what_both_rankings_found_comes_first() {
-        assert_eq!(order(&[("a", 9.0), ("b", 8.0)], &[("c", 0.9), ("b", 0.8)]), ["b", "a"]);
+        assert_eq!(order(&[(1, 9.0), (2, 8.0)], &[(3, 0.9), (2, 0.8)], 1.0), [2, 1]);
     }
 
     #[test]
-    fn a_ranking_whose_best_hardly_differ_has_little_say() {
-        let falling = |first: usize, top: f32, step: f32| -> Vec<_> {
-            (0..CANDIDATES).map(|rank| (first + rank, top - step * rank as f32)).collect()
-        };
-        assert_eq!(order(&falling(0, 9.0, 0.001), &falling(500, 0.7, 0.004)), [500, 501]);
-        assert_eq!(order(&falling(0, 9.0, 0.06), &falling(500, 0.7, 0.0001)), [0, 1]);
+    fn a_ranking_whose_best_hardly_differ_has_less_say() {
+        assert_eq!(order(&falling(0, 9.0, 0.001), &falling(500, 0.7, 0.004), 1.0), [500, 501]);
+        assert_eq!(order(&falling(0, 9.0, 0.06), &falling(500, 0.7, 0.0001), 1.0), [0, 1]);
+    }
+
+    #[test]
+    fn equal_matches_come_before_what_an_untrusted_model_finds() {
+        for step in [0.0, 0.001] {
+            assert_eq!(order(&falling(0, 9.0, step), &falling(500, 0.7, 0.006), 0.05), [0, 1]);
+        }
     }
 }
