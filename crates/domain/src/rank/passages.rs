@@ -56,12 +56,13 @@ fn scores_with_neighbours(index: &KeywordIndex, worths: &[(u64, f32)], mean: f32
         for (at, &(holder, _)) in postings.iter().enumerate() {
             let reached = around(holder as usize);
             // Whatever an earlier holder reaches has been scored, so only later ones can add to this.
-            for text in reached.start.max(scored)..reached.end {
+            let fresh = reached.start.max(scored)..reached.end;
+            for (text, score) in fresh.clone().zip(&mut scores[fresh]) {
                 let near =
                     postings[at..].iter().take_while(|(other, _)| *other as usize <= text + 1);
                 let times = near.map(|(_, times)| f32::from(*times)).sum();
                 let length = index.lengths[around(text)].iter().sum::<u32>() as f32;
-                scores[text] += worth * saturation(times, length / mean);
+                *score += worth * saturation(times, length / mean);
             }
             scored = reached.end;
         }
