@@ -128,6 +128,7 @@ impl Host {
 pub fn run(
     function: impl Future<Output = Result<(), lambda_runtime::Error>>,
 ) -> Result<(), lambda_runtime::Error> {
+    consort_tools::child::serve_probe();
     // Told of the system's bundle of certificates, TLS does not also read each from its own file.
     if let Some(bundle) = openssl_probe::probe().cert_file {
         #[expect(unsafe_code, reason = "no other thread exists yet to read the environment")]

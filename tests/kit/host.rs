@@ -271,6 +271,10 @@ impl LocalHost {
         self.settings.push((name.to_owned(), value.to_owned()));
     }
 
+    pub fn pid(&self) -> u32 {
+        self.child.as_ref().unwrap().id().unwrap()
+    }
+
     pub async fn stop(&mut self) {
         self.child.take().unwrap().kill().await.unwrap();
     }

@@ -60,3 +60,40 @@ async fn a_memory_is_recalled_by_what_it_means() {
         assert_eq!(recalled(&world, &user, question).await[0], fact);
     }
 }
+
+#[tokio::test]
+#[ignore = "downloads the embedding model"]
+async fn in_a_script_that_the_model_does_not_know_hybrid_search_ranks_as_keywords_do() {
+    let world = with_the_model().await;
+    let thai = [
+        "พนักงานลาพักร้อนได้ปีละสิบห้าวัน และต้องแจ้งหัวหน้าล่วงหน้า",
+        "โรงอาหารเปิดเวลาเที่ยง",
+        "พนักงานจอดรถได้ที่ชั้นสอง",
+        "วันหยุดประจำปีมีสิบสามวัน",
+    ];
+    let hindi = [
+        "कर्मचारियों को हर साल पंद्रह दिन की छुट्टी मिलती है",
+        "कैंटीन दोपहर में खुलती है",
+        "कर्मचारियों की पार्किंग दूसरी मंज़िल पर है",
+        "कितने लोग हैं",
+    ];
+    for (texts, query) in
+        [(thai, "พนักงานลาพักร้อนได้กี่วัน"), (hindi, "कर्मचारियों को कितने दिन की छुट्टी मिलती है")]
+    {
+        let user = world.user().await;
+        for (n, content) in texts.into_iter().enumerate() {
+            user.upload(&format!("{n}.txt"), content).await;
+        }
+        let (keyword, hybrid) =
+            (user.search(query, "keyword").await, user.search(query, "hybrid").await);
+        let score = |results: &Value, at: usize| results[at]["score"].as_f64().unwrap();
+        for at in 0..keyword.as_array().unwrap().len() {
+            assert_eq!(hybrid[at]["title"], keyword[at]["title"]);
+            // The vectors' share of the score is too small to reorder anything but a tie.
+            assert!(
+                (score(&hybrid, at) - score(&keyword, at) / score(&keyword, 0)).abs() < 0.05,
+                "{hybrid}"
+            );
+        }
+    }
+}

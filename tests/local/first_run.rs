@@ -122,10 +122,8 @@ async fn a_signed_address_serves_only_what_it_was_made_for() {
     let world = World::local(&[]).await;
     let user = world.user().await;
     assert_eq!(user.presign("a.txt", 4, b"12345".into()).await.1.status, 400);
-    let grant = user.post("/api/uploads", json!({"filename": "a", "size": 1})).await.ok()["fields"]
-        ["grant"]
-        .take();
-    for grant in [text(&grant), "e30.e30", ""] {
+    let form = user.post("/api/uploads", json!({"filename": "a", "size": 1})).await.ok();
+    for grant in [text(&form["url"]).split_once("?grant=").unwrap().1, "e30.e30", ""] {
         user.get(&format!("/files?grant={grant}")).await.refused(403);
     }
 }

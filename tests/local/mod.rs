@@ -2,9 +2,12 @@
 
 mod accounts;
 mod boundaries;
+mod builds;
+mod deletion;
 mod embedding;
 mod first_run;
 mod formats;
 mod hanging_up;
+mod overload;
 mod reference;
 mod settings;

@@ -109,6 +109,8 @@ async fn the_configuration_takes_only_what_can_work() {
         (json!({"models": {"code": "nobody:x"}}), "nobody"),
         (json!({"models": {"poet": "openai"}}), "poet"),
         (json!({"prices": {"x": {"input": -1}}}), "Prices"),
+        (json!({"prices": {"x": {}}}), "input"),
+        (json!({"prices": {"x": {"input": 3, "output": null}}}), "no output"),
     ] {
         assert_has(
             text(&world.admin.patch("/api/admin/config", patch).await.refused(400)["message"]),
@@ -130,9 +132,10 @@ async fn health_calls_the_model_only_when_asked_to_go_deep() {
     let anyone = User::new(&world.url, "");
     assert_eq!(anyone.get("/api/health").await.ok()["status"], "ok");
     assert_eq!(world.doubles.callers(), []);
+    let checks = world.admin.get("/api/health?deep=1").await.ok()["checks"].take();
     assert_eq!(
-        world.admin.get("/api/health?deep=1").await.ok()["checks"]["model"]["detail"],
-        "It answers."
+        json!([checks["model"]["detail"], checks["processes"]["ok"]]),
+        json!(["It answers.", true])
     );
 
     world.doubles.script(Who::Health, [refuse(403, "You don't have access to the model.")]);

@@ -322,6 +322,7 @@ async fn single_sign_on_knows_people_by_subject_and_admits_only_allowed_domains(
     let (anyone, subject) = (world.stranger(), fresh_name());
     let person = |subject: &str, email: &str| json!({"sub": subject, "email": email, "email_verified": true});
     let first = sign_on(&world, &anyone, person(&subject, "one@example.com"), "").await.ok();
+    assert_eq!(first["expiresIn"], 86_400);
     assert_eq!(
         anyone.holding(&first["token"]).get("/api/me").await.ok()["name"],
         "one@example.com"
@@ -338,6 +339,7 @@ async fn single_sign_on_knows_people_by_subject_and_admits_only_allowed_domains(
     for (claim, value, status) in [
         ("email", json!("one@notexample.com"), 403),
         ("email_verified", json!(false), 403),
+        ("hd", json!("elsewhere.example"), 403),
         ("aud", json!("another-client"), 401),
         ("nonce", json!("replayed"), 401),
         ("exp", json!(1), 401),
@@ -400,4 +402,15 @@ async fn the_audit_log_says_who_did_what_and_from_where() {
         !entries.to_string().to_lowercase().contains("private")
             && !entries.to_string().contains("not the password")
     );
+}
+
+#[tokio::test]
+async fn signing_out_with_the_admin_token_does_not_claim_to_have_ended_anything() {
+    let world = World::start().await;
+    for path in ["/api/session?everywhere=true", "/api/admin/users/admin/sessions"] {
+        assert_has(text(&world.admin.delete(path).await.refused(400)["fix"]), "replace it");
+    }
+    assert_eq!(world.admin.delete("/api/session").await.ok()["deleted"], false);
+    let log = world.admin.get("/api/admin/audit?action=signed_out&userId=admin").await.ok();
+    assert_eq!(log["entries"], json!([]));
 }

@@ -89,7 +89,7 @@ async fn admin_manages_invites_keys_users_and_the_configuration() {
     admin(&format!("keys revoke {}", text(&keys[0]["keyId"]))).await.ok();
     key.get("/api/me").await.refused(401);
 
-    let changed = admin(r#"config limits.maxSubtasks=2 limits.dailyCostUsd=20 models.code=openai prices.gpt-5.4={"input":1}"#).await.ok();
+    let changed = admin(r#"config limits.maxSubtasks=2 limits.dailyCostUsd=20 models.code=openai prices.gpt-5.4={"input":1,"output":4}"#).await.ok();
     let config: Value = serde_json::from_str(&changed).unwrap();
     let set = json!([
         config["limits"]["maxSubtasks"],

@@ -120,3 +120,39 @@ async fn a_model_with_a_small_window_is_sent_less() {
         .await;
     assert_eq!(conversation.ask("Go").await.answer()["content"], "It fits.");
 }
+
+#[tokio::test]
+async fn every_message_of_a_long_import_is_summarised_whole_and_until_then_the_gap_is_told() {
+    let world = World::start().await;
+    world.configure(json!({"limits": {"contextTokens": 4_000}})).await;
+    world.doubles.script(Who::Orchestrator, [say("Yes.")]);
+    let conversation = world.user().await.conversation().await;
+    let long = format!("{}The end.", "word ".repeat(2_000));
+    let huge: String = (0..3_000).map(|n| format!("item{n} ")).collect();
+    let content = |n: usize| match n {
+        3 => long.clone(),
+        5 => huge.clone(),
+        _ => format!("Quince {n}."),
+    };
+    conversation
+        .import(
+            (0..400)
+                .map(|n| json!({"role": (["user", "assistant"][n % 2]), "content": content(n)}))
+                .collect(),
+        )
+        .await;
+
+    let first = conversation.ask("One").await;
+    assert_has(text(&first.answer()["notices"][0]), "not yet summarised");
+    assert_has(&world.doubles.calls(Who::Orchestrator)[0].prompt.text(), "not yet summarised");
+    world.settled(&conversation.user).await;
+    assert_eq!(conversation.ask("Two").await.answer()["notices"], Value::Null);
+
+    let mut calls = world.doubles.calls(Who::Summary);
+    calls.push(world.doubles.calls(Who::Orchestrator).remove(1));
+    let seen: String = calls.iter().map(|call| call.prompt.text()).collect();
+    (0..400).filter(|n| *n != 5).for_each(|n| assert_has(&seen, &content(n)));
+    ["item0 ", "item1000 ", "item2000 ", "item2999 "]
+        .iter()
+        .for_each(|part| assert_has(&seen, part));
+}

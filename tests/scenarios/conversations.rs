@@ -1,10 +1,9 @@
 //! Working in conversations: titles, lists, variants, deletion, import and export.
 
-use crate::kit::doubles::script::Step;
 use crate::kit::*;
 
 /// A conversation in which the model answers each question with "Re " and the question.
-async fn echoing(world: &World, questions: &[&str]) -> (Conversation, Socket) {
+pub async fn echoing(world: &World, questions: &[&str]) -> (Conversation, Socket) {
     world.doubles.script_with(Who::Orchestrator, |seen| {
         say(&format!("Re {}", seen.prompt.text().lines().last().unwrap()))
     });
@@ -16,11 +15,11 @@ async fn echoing(world: &World, questions: &[&str]) -> (Conversation, Socket) {
     (conversation, socket)
 }
 
-async fn said(conversation: &Conversation) -> Value {
+pub async fn said(conversation: &Conversation) -> Value {
     each(&conversation.messages().await, "content")
 }
 
-async fn choose(conversation: &Conversation, id: &Value) {
+pub async fn choose(conversation: &Conversation, id: &Value) {
     conversation
         .user
         .patch(&format!("/api/messages/{}", text(id)), json!({"conversationId": conversation.id}))
@@ -28,7 +27,7 @@ async fn choose(conversation: &Conversation, id: &Value) {
         .ok();
 }
 
-async fn remove(conversation: &Conversation, id: &Value) {
+pub async fn remove(conversation: &Conversation, id: &Value) {
     conversation.user.delete(&conversation.at(&format!("/api/messages/{}", text(id)))).await.ok();
 }
 
@@ -119,37 +118,6 @@ async fn regenerating_adds_a_variant_of_the_answer_alone() {
     assert_eq!(
         each(&conversation.open().await.history["messages"], "content"),
         json!(["Go", "One"])
-    );
-}
-
-#[tokio::test]
-async fn a_cut_answer_is_continued_in_place_with_its_sources() {
-    let world = World::start().await;
-    world.doubles.page("Otters", "Otters hold hands.");
-    world.doubles.page("Otters eat", "Otters eat clams.");
-    world.doubles.script(
-        Who::Orchestrator,
-        [delegate(json!([{"id": "a", "agent": "research", "input": "otters"}]))],
-    );
-    world
-        .doubles
-        .script(Who::Research, [say("They hold hands [1] and e").then(Step::Stop("max_tokens"))]);
-    world.doubles.script(Who::Plain, [refuse(400, "Not now."), say("at clams [2].")]);
-    let conversation = world.user().await.conversation().await;
-    let mut socket = conversation.open().await;
-    let cut = socket.chat(json!({"text": "Otters?"})).await.answer().clone();
-    assert_eq!(cut["status"], "length");
-
-    let failed = socket.chat(json!({"continue": cut["messageId"]})).await;
-    assert!(text(&failed.answer()["content"]).starts_with("They hold hands [1] and e"));
-    let turn = socket.chat(json!({"continue": cut["messageId"]})).await;
-    assert_eq!(
-        (&turn.answer()["messageId"], each(&turn.answer()["sources"], "title")),
-        (&cut["messageId"], json!(["Otters", "Otters eat"]))
-    );
-    assert_eq!(
-        said(&conversation).await,
-        json!(["Otters?", "They hold hands [1] and eat clams [2]."])
     );
 }
 

@@ -153,3 +153,21 @@ async fn it_can_be_cancelled_and_has_one_deadline_whoever_chose_it() {
         );
     }
 }
+
+#[tokio::test]
+async fn with_search_down_it_names_the_outage_and_does_not_blame_the_topic() {
+    let world = World::start().await;
+    world.doubles.refuse_searches(500);
+    world.doubles.script(Who::DeepPlan, [say("kelp")]);
+    world.doubles.script(Who::Reflect, [say("DONE")]);
+    world.doubles.script(Who::Report, [say("It grows [1].")]);
+    let (user, down) = (world.user().await, "Web search was unavailable");
+    let failed = user.chat(json!({"text": "Kelp", "mode": "deep"})).await;
+    assert_has(text(&failed.last()["message"]), down);
+
+    user.upload("survey.txt", "Kelp grows.").await;
+    let turn = user.chat(json!({"text": "Kelp", "mode": "deep"})).await;
+    assert_has(text(&turn.answer()["notices"][0]), down);
+    assert_has(&world.doubles.calls(Who::Report)[0].prompt.text(), down);
+    assert_has(&user.get(text(&turn.answer()["reportUrl"])).await.text(), down);
+}

@@ -28,7 +28,7 @@ async fn a_question_on_documents_takes_two_calls_and_cites_the_passage() {
         assert_has(&world.doubles.calls(Who::Orchestrator)[0].prompt.text(), "handbook.md");
         let passage = "# Handbook\n\n## Leave\n\nEveryone has 27 days of leave a year.";
         let location = json!({"heading": "Handbook › Leave", "line": 1});
-        assert_eq!(turn.answer()["sources"], json!([{"n": 1, "title": "handbook.md", "documentId": document["id"], "location": location, "passage": passage}]));
+        assert_eq!(turn.answer()["sources"], json!([{"n": 1, "title": "handbook.md", "documentId": document["id"], "location": location, "passage": passage, "citedAt": [17]}]));
         assert_eq!(conversation.messages().await[1]["sources"], turn.answer()["sources"]);
         for view in ["text", "file"] {
             assert_eq!(user.get(&format!("/api/documents/{}/{view}", text(&document["id"]))).await.text(), HANDBOOK);

@@ -191,3 +191,24 @@ async fn a_worker_killed_mid_answer_is_replaced_and_the_run_ends_once() {
         json!(["Go", "The whole answer.", "And?", "The next."])
     );
 }
+
+#[tokio::test]
+async fn a_model_that_ignores_its_token_limit_is_hung_up_on() {
+    use doubles::script::Step;
+    let world = World::start().await;
+    world.configure(json!({"limits": {"maxOutputTokens": 100}})).await;
+    let words = "word ".repeat(800);
+    let endless_text = (0..100).fold(Script::default(), |script, _| script.say(&words)).hang();
+    let endless_call = Step::Tool { name: "delegate".into(), arguments: words.repeat(25) };
+    world
+        .doubles
+        .script(Who::Orchestrator, [endless_text, Script::default().then(endless_call).hang()]);
+    let user = world.user().await;
+
+    let turn = user.ask("Go").await;
+    assert!(turn.answer()["status"] == "length" && turn.text().len() < 70_000);
+    assert_has(text(&user.ask("Go").await.last()["message"]), "far past maxOutputTokens");
+    for call in world.doubles.calls(Who::Orchestrator) {
+        patiently("the model to be hung up on", call.closed.opened()).await;
+    }
+}

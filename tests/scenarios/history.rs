@@ -55,7 +55,7 @@ async fn a_message_or_title_is_found_once_it_is_stored_and_never_once_deleted() 
 #[tokio::test]
 async fn a_question_is_answered_from_history_and_cites_its_messages() {
     let world = World::start().await;
-    world.doubles.script(Who::History, [say("At 1,220 degrees [1][7].")]);
+    world.doubles.script(Who::History, [say("At 1,220 degrees [cite:1][cite:7].")]);
     let user = world.user().await;
     let conversation = said(&user, "I fire the glaze at 1,220 degrees", "Good.").await;
     let reply =

@@ -13,7 +13,7 @@ pub async fn file(user: &User, field: (&'static str, &str), name: &str, content:
     Response::of(user.request(Method::POST, "/api/documents").multipart(form)).await
 }
 
-fn search_for(input: &str) -> Script {
+pub fn search_for(input: &str) -> Script {
     delegate(json!([{"id": "a", "agent": "rag", "input": input}]))
 }
 
@@ -141,7 +141,7 @@ async fn a_summary_reads_the_whole_file_and_its_citations_keep_their_passages() 
     let by_name = delegate(
         json!([{"id": "a", "agent": "rag", "input": "List the events", "read": ["STORY.md"]}]),
     );
-    world.doubles.script(Who::Orchestrator, [search_for("Summarise this file"), by_name]);
+    world.doubles.script(Who::Orchestrator, [by_name]);
     world.doubles.script(Who::Rag, [say("It ends [40].")]);
     let all_read =
         |prompts: String| (0..40).for_each(|n| assert_has(&prompts, &format!("event{n} ")));
@@ -176,4 +176,45 @@ async fn a_summary_reads_the_whole_file_and_its_citations_keep_their_passages() 
             text(&source["passage"]).split(' ').find(|word| word.starts_with("event")).unwrap();
         assert_has(&turn.text(), &format!("{event} [{}]", source["n"]));
     }
+}
+
+#[tokio::test]
+async fn no_word_of_the_question_overrules_the_plan() {
+    let world = World::start().await;
+    let user = world.user().await;
+    user.upload("handbook.txt", "Leave is 27 days, and is paid.").await;
+    user.upload("menu.txt", "Soup.").await;
+    let misnamed = json!([{"id": "a", "agent": "rag", "input": "leave", "read": ["manual.pdf"]}]);
+    world
+        .doubles
+        .script(Who::Orchestrator, [search_for("leave"), search_for("leave"), delegate(misnamed)]);
+    world.doubles.script(Who::Rag, [say("27 days [1].")]);
+    let mut notices = Vec::new();
+    for question in [
+        "Summarize our leave rules for this year",
+        "How long is leave? I presume it is paid.",
+        "Read the manual",
+    ] {
+        let turn = user.ask(question).await;
+        assert_eq!(turn.answer()["sources"][0]["title"], "handbook.txt", "{question}");
+        notices.push(turn.answer()["notices"].clone());
+    }
+    assert_eq!(
+        json!(notices),
+        json!([null, null, ["No document is named manual.pdf, so it was not read whole."]])
+    );
+}
+
+#[tokio::test]
+async fn replacing_a_document_with_anothers_bytes_is_refused_and_deletes_nothing() {
+    let world = World::start().await;
+    let user = world.user().await;
+    let (fees, rules) =
+        (user.upload("fees.txt", "Ten.").await, user.upload("rules.txt", "None.").await);
+    let replace =
+        async |content| file(&user, ("replaces", text(&fees["id"])), "new.txt", content).await;
+    assert_has(text(&replace("None.").await.refused(409)["message"]), "rules.txt");
+    assert_eq!(replace("Ten.").await.ok()["document"]["id"], fees["id"]);
+    let listed = user.get("/api/documents?scope=mine").await.ok()["documents"].take();
+    assert_eq!(each(&listed, "id"), json!([rules["id"], fees["id"]]));
 }

@@ -170,7 +170,7 @@ async fn specialists_are_told_the_memories_and_what_they_read_is_not_learned_fro
 }
 
 #[tokio::test]
-async fn remember_that_needs_no_model_and_with_automatic_memory_off_nothing_is_extracted() {
+async fn remember_that_needs_no_model_and_with_learning_off_what_is_known_is_still_recalled() {
     let world = World::start().await;
     world.doubles.script(Who::Orchestrator, [say("Yes.")]);
     let user = world.user().await;
@@ -191,13 +191,7 @@ async fn remember_that_needs_no_model_and_with_automatic_memory_off_nothing_is_e
     assert_eq!(recalled(&world, &user, "Can you remember what I said?").await.len(), 1);
     world.settled(&user).await;
     assert_eq!(listed(&user, "").await[0]["useCount"], 1);
-    assert_eq!(
-        (
-            world.doubles.calls(Who::Memory).len(),
-            &user.get("/api/memories").await.ok()["autoMemoryEnabled"]
-        ),
-        (0, &json!(false))
-    );
+    assert_eq!(user.get("/api/memories").await.ok()["autoMemoryEnabled"], false);
 }
 
 #[tokio::test]
@@ -258,4 +252,77 @@ async fn at_the_cap_the_least_valuable_goes_and_never_a_manual_one() {
         "maxMemories",
     );
     assert_has(&user.ask("Remember that there is more").await.last().to_string(), "maxMemories");
+}
+
+async fn set_learning(user: &User, on: bool) {
+    user.put("/api/memories/settings", json!({"autoMemoryEnabled": on})).await.ok();
+}
+
+#[tokio::test]
+async fn what_is_said_with_learning_off_is_never_stored_but_forgetting_still_works() {
+    let world = World::start().await;
+    extract(
+        &world,
+        vec![
+            ("I live", json!([add("Lives in Lyon")])),
+            ("Forget", json!([{"action": "forget", "memory": 1}])),
+        ],
+    );
+    let user = world.user().await;
+    set_learning(&user, false).await;
+    let mut socket = user.conversation().await.open().await;
+    socket.chat(json!({"text": "I live in Lyon"})).await.answer();
+    world.settled(&user).await;
+    assert_eq!(world.doubles.calls(Who::Memory).len(), 0);
+
+    save(&user, "Keeps bees").await;
+    let answer =
+        socket.chat(json!({"text": "I live there still"})).await.answer()["messageId"].clone();
+    world.settled(&user).await;
+    assert_eq!(each(&listed(&user, "").await, "text"), json!(["Keeps bees"]));
+    user.ask("Forget that I keep bees").await.answer();
+    world.settled(&user).await;
+    set_learning(&user, true).await;
+    socket.chat(json!({"regenerate": answer})).await.answer();
+    world.settled(&user).await;
+    assert_eq!(listed(&user, "").await, json!([]));
+}
+
+#[tokio::test]
+async fn switching_learning_off_stops_a_call_that_is_under_way() {
+    let world = World::start().await;
+    let (user, gate) = (world.user().await, Gate::default());
+    world.doubles.script(Who::Orchestrator, [say("Noted.")]);
+    world.doubles.script(
+        Who::Memory,
+        [Script::default().wait(&gate).say(&json!([add("Lives in Nice")]).to_string())],
+    );
+    user.ask("I live in Nice").await.answer();
+    let own = |call: &doubles::Seen| call.prompt.text().contains("I live in Nice");
+    eventually("its extraction", async || world.doubles.calls(Who::Memory).into_iter().find(own))
+        .await;
+    set_learning(&user, false).await;
+    gate.open();
+    world.settled(&user).await;
+    assert_eq!(listed(&user, "").await, json!([]));
+}
+
+#[tokio::test]
+async fn regenerating_does_not_bring_back_a_deleted_memory() {
+    let world = World::start().await;
+    extract(&world, vec![("I live", json!([add("Lives in Lyon")]))]);
+    let user = world.user().await;
+    for (message, second_answer) in
+        [("I live in Lyon", "Noted."), ("Remember that I keep bees", "deleted since")]
+    {
+        let mut socket = user.conversation().await.open().await;
+        let answer = socket.chat(json!({"text": message})).await.answer()["messageId"].clone();
+        world.settled(&user).await;
+        user.delete(&format!("/api/memories/{}", text(&listed(&user, "").await[0]["id"])))
+            .await
+            .ok();
+        assert_has(&socket.chat(json!({"regenerate": answer})).await.text(), second_answer);
+        world.settled(&user).await;
+        assert_eq!(listed(&user, "").await, json!([]));
+    }
 }

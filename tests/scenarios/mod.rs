@@ -2,9 +2,12 @@
 
 mod access;
 pub mod accounts;
+mod branches;
+mod citations;
 mod code;
 mod commands;
 mod context;
+mod continuing;
 mod conversations;
 mod deep_research;
 mod documents;
@@ -12,11 +15,13 @@ mod erasure;
 mod faces;
 mod failures;
 pub mod formats;
+mod guests;
 pub mod history;
 mod images;
 mod isolation;
 pub mod library;
 pub mod memory;
+mod options;
 pub mod providers;
 mod ranking;
 mod research;

@@ -5,6 +5,7 @@ use crate::kit::*;
 #[tokio::test]
 async fn the_longest_question_and_a_huge_answer_reload_whole() {
     let world = World::start().await;
+    world.configure(json!({"limits": {"maxOutputTokens": 32_000}})).await;
     let (question, answer) = ("問".repeat(32_000), "答え \"quoted\"\n".repeat(31_250));
     assert_eq!(answer.len(), 500_000);
     world.doubles.script(
@@ -47,7 +48,8 @@ async fn two_thousand_cited_turns_reload_and_export_whole() {
     world.doubles.script(Who::Orchestrator, [say("Still here.")]);
     let conversation = world.user().await.conversation().await;
     let turn = |n: usize| {
-        let source = json!({"n": 1, "title": format!("Page {n}"), "passage": "A long passage. ".repeat(80), "url": "https://example.com/"});
+        let cited_at = [format!("Answer {n} ").len()];
+        let source = json!({"n": 1, "citedAt": cited_at, "title": format!("Page {n}"), "passage": "A long passage. ".repeat(80), "url": "https://example.com/"});
         [
             json!({"role": "user", "content": format!("Question {n}"), "sources": []}),
             json!({"role": "assistant", "content": format!("Answer {n} [1]"), "sources": [source]}),
@@ -71,4 +73,19 @@ async fn two_thousand_cited_turns_reload_and_export_whole() {
     );
     assert_eq!(conversation.ask("One more").await.answer()["content"], "Still here.");
     assert_has(&world.doubles.calls(Who::Orchestrator)[0].prompt.text(), "Answer 1999");
+}
+
+#[tokio::test]
+async fn each_route_takes_only_the_body_that_it_needs() {
+    let world = World::start().await;
+    let user = world.user().await;
+    let padded = |values: usize| json!({"username": "a", "password": "b", "model": "consort", "messages": [], "padding": vec![[0]; values]});
+    for (route, values, limit) in [
+        ("/api/signup", 5_000, "16 KB"),
+        ("/api/login", 5_000, "16 KB"),
+        ("/api/chat", 140_000, "512 KB"),
+        ("/v1/chat/completions", 510_000, "a million values"),
+    ] {
+        assert_has(text(&user.post(route, padded(values)).await.refused(413)["message"]), limit);
+    }
 }

@@ -35,9 +35,10 @@ async fn research_then_code_takes_two_calls_and_passes_the_passages_on() {
         {"id": "find", "agent": "research", "input": "Find the formula", "queries": ["haversine distance"]},
     ]));
     world.doubles.script(Who::Orchestrator, [plan]);
-    world
-        .doubles
-        .script(Who::Code, [say("It is for spheres [1][7].\n```python\nlat = point[7]\n```")]);
+    world.doubles.script(
+        Who::Code,
+        [say("It is for spheres [cite:1][cite:7].\n```python\nlat = point[7]\n```")],
+    );
     let conversation = world.user().await.conversation().await;
     let turn = conversation.ask("Code the haversine formula").await;
 
@@ -79,7 +80,9 @@ async fn three_searches_run_at_once_and_share_one_source_list() {
     world
         .doubles
         .script(Who::Orchestrator, [delegate(["mercury", "mars", "earth"].map(search).into())]);
-    world.doubles.script(Who::Summarizer, [say("They differ [1][2][3][4][5].")]);
+    world
+        .doubles
+        .script(Who::Summarizer, [say("They differ [cite:1, 2][cite:3][cite:4][cite:5].")]);
     let mut socket = world.user().await.conversation().await.open().await;
     socket.start(json!({"text": "Compare their moons"})).await;
     eventually("all three searches, with none answered", async || {
@@ -116,11 +119,11 @@ async fn evidence_too_large_to_pass_on_is_written_up_under_the_same_numbers() {
     let plan = json!([{"id": "a", "agent": "research", "input": "tides"}, {"id": "b", "agent": "code", "input": "Model them", "dependsOn": ["a"]}]);
     world.doubles.script(Who::Orchestrator, [delegate(plan)]);
     world.doubles.script(Who::Findings, [say("Two a day [2].")]);
-    world.doubles.script(Who::Code, [say("Twice daily [2], and long [1].")]);
+    world.doubles.script(Who::Code, [say("Twice daily [cite:2], and long [cite:1].")]);
     let turn = world.user().await.ask("Model the tides").await;
 
     let prompt = world.doubles.calls(Who::Code)[0].prompt.text();
-    assert_has(&prompt, "Two a day [2].");
+    assert_has(&prompt, "Two a day [cite:2].");
     assert_lacks(&prompt, "Tides are long.");
     assert_eq!(turn.answer()["content"], "Twice daily [2], and long .");
     assert_eq!(each(&turn.answer()["sources"], "passage"), json!(["There are two tides a day."]));
@@ -201,6 +204,14 @@ async fn a_failed_search_costs_its_results_and_not_the_answer() {
 
     assert_eq!(turn.answer()["content"], "I could not check.");
     assert_has(&turn.all("notice").to_string(), "Web search was unavailable");
+    assert_eq!(turn.answer()["notices"], each(&turn.all("notice"), "message"));
+    let completion =
+        json!({"model": "consort", "messages": [{"role": "user", "content": "Do otters?"}]});
+    let completion = world.user().await.post("/v1/chat/completions", completion).await.ok();
+    assert_has(
+        text(&completion["choices"][0]["message"]["content"]),
+        "> Note: Web search was unavailable",
+    );
     assert_has(&world.doubles.calls(Who::Research)[0].prompt.text(), "Web search was unavailable");
 }
 

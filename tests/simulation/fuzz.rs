@@ -6,7 +6,7 @@ use std::io::{Cursor, Read, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::{Duration, Instant};
 
-use consort_domain::citations::CitationFilter;
+use consort_domain::citations::{CitationFilter, CitedText};
 use consort_domain::plan::{Means, Plan};
 use consort_domain::{chunk, frame};
 use consort_protocol::{ClientFrame, Event, ServerEvent, Source};
@@ -135,15 +135,10 @@ fn frames() {
         let text = text_from(rng, seed);
         let _ = serde_json::from_str::<ClientFrame>(&text);
         let long = text.repeat(rng.usize(..40));
-        let tokens: Vec<Event> = frame::tokens(&long).collect();
-        assert_eq!(
-            tokens.iter().fold(String::new(), |mut text, token| (
-                frame::apply(&mut text, token),
-                text
-            )
-                .1),
-            long
-        );
+        let tokens: Vec<Event> = frame::tokens(&long.as_str().into());
+        let mut sent = Default::default();
+        tokens.iter().for_each(|token| frame::apply(&mut sent, token));
+        assert_eq!(sent.text, long);
         for event in tokens.into_iter().chain([Event::Notice { message: long }]) {
             assert!(
                 serde_json::to_vec(&frame::fit(ServerEvent::from(event))).unwrap().len()
@@ -176,13 +171,21 @@ fn citations() {
     fuzz("citations", |rng| {
         let text = text_from(
             rng,
-            "So [1][7], [2, 9] and `a[3]` [link](x) [1-2].\n\n```\nb[4]\n```\n\n    c[5]\n[",
+            "So [cite:1][cite:7], [cite:2, 9] [1]. And `a[3]` [link](x) [1-2].\n\n```\nb[4]\n```\n\n    c[5]\n[",
         );
         let mut filter = CitationFilter::new(&shown);
-        let streamed: String = consort_domain::text::pieces(&text, rng.usize(4..30))
-            .map(|piece| filter.push(piece))
-            .collect();
-        assert_eq!(streamed + &filter.finish(), CitationFilter::new(&shown).apply(&text));
+        let mut streamed = CitedText::default();
+        for piece in consort_domain::text::pieces(&text, rng.usize(4..30)) {
+            streamed.append(&filter.push(piece));
+        }
+        streamed.append(&filter.finish());
+        assert_eq!(streamed, CitationFilter::new(&shown).apply(&text));
+        for source in streamed.cited(&shown) {
+            let marker = format!("[{}]", source.n);
+            let at =
+                |offset: &usize| streamed.text.chars().skip(*offset).take(3).collect::<String>();
+            assert!(source.cited_at.iter().all(|offset| at(offset) == marker));
+        }
     });
 }
 

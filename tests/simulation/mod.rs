@@ -6,3 +6,4 @@ mod rig;
 mod services;
 mod storage;
 mod timing;
+mod tree;

@@ -214,9 +214,9 @@ impl Rig {
 
 /// The text that a client holds after `events`.
 pub fn streamed(events: &[ServerEvent]) -> String {
-    let mut text = String::new();
+    let mut text = Default::default();
     events.iter().for_each(|event| consort_domain::frame::apply(&mut text, &event.event));
-    text
+    text.text
 }
 
 pub fn started(events: &[ServerEvent]) -> (&String, &String) {

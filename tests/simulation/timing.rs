@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use consort_agents::{Envelope, Job};
+use consort_agents::{Envelope, Job, Newcomer};
 use consort_protocol::ImportedMessage;
-use consort_store::Ledger;
+use consort_store::{Ledger, Login};
 use tokio::time::{Instant, sleep};
 
 use super::rig::{Rig, streamed};
@@ -124,4 +124,36 @@ async fn turn_two_thousand_makes_no_more_store_calls_than_turn_twenty() {
     };
     let (short, long) = (most_calls(20).await, most_calls(2_000).await);
     assert!(long <= short, "{long} calls, against {short}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_limit_on_gathering_does_not_cut_a_slow_models_answer() {
+    let rig = Rig::new(1).await;
+    let pause = doubles::script::Step::Pause(Duration::from_secs(50));
+    let slow = (0..4).fold(Script::default(), |script, _| script.say("Slow. ").then(pause.clone()));
+    rig.doubles.script(
+        Who::Orchestrator,
+        [delegate(json!([{"id": "a", "agent": "research", "input": "x"}]))],
+    );
+    rig.doubles.script(Who::Research, [slow]);
+    let caller = rig.user().await;
+    let run =
+        rig.admit(&caller, &rig.conversation(&caller).await, json!({"text": "Go"})).await.unwrap();
+    assert_eq!(streamed(&rig.ended(&run).await), "Slow. ".repeat(4));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_sign_on_session_ends_after_a_day_however_much_it_is_used() {
+    let rig = Rig::new(1).await;
+    let visitor = Newcomer { address: "", caller: None, invite: None, welcome: true };
+    let login = Login::subject("https://id.example.com", "one");
+    let sign_on =
+        async || rig.app.sign_on(&visitor, &login, "one".into(), "t").await.unwrap().token;
+    let works = async |token: &str| rig.store.authenticate(token, "").await.unwrap().is_some();
+    let (token, guest) = (sign_on().await, rig.app.start_guest("").await.unwrap().token);
+    for _ in 0..4 {
+        assert!(works(&token).await);
+        sleep(Duration::from_secs(6 * 3_600)).await;
+    }
+    assert!(!works(&token).await && works(&guest).await && works(&sign_on().await).await);
 }

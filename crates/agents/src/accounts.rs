@@ -12,7 +12,7 @@ use consort_store::{
 
 use crate::{Consort, Pepper};
 
-/// Someone who asks for an account.
+/// Someone who asks for an account, or to be let into one.
 pub struct Newcomer<'a> {
     pub address: &'a str,
     /// The token that they came with. A guest, or a user who has only a key, keeps their data.
@@ -50,17 +50,18 @@ impl Consort {
     pub async fn log_in(
         &self,
         pepper: &Pepper,
-        address: &str,
+        visitor: &Newcomer<'_>,
         credentials: &Credentials,
+        trace_id: &str,
     ) -> Result<Session> {
-        let Credentials { username, password } = credentials;
+        let (Credentials { username, password }, address) = (credentials, visitor.address);
         check_length("username and password", &format!("{username}{password}"), 1_000)?;
         let login = Login::username(username);
         let account = self.store.account_by_login(&login).await?;
         let hash = account.as_ref().and_then(|account| account.password.as_deref());
         let right = self.try_password(pepper, address, &login, password, hash).await?;
         match account {
-            Some(account) if right => self.return_to(&account, address).await,
+            Some(account) if right => self.return_to(&account, visitor, trace_id).await,
             account => {
                 self.note_failure(account.as_ref().map(|account| &account.owner), address).await?;
                 let problem =
@@ -76,10 +77,11 @@ impl Consort {
         newcomer: &Newcomer<'_>,
         login: &Login,
         name: String,
+        trace_id: &str,
     ) -> Result<Session> {
         loop {
             if let Some(account) = self.store.account_by_login(login).await? {
-                return self.return_to(&account, newcomer.address).await;
+                return self.return_to(&account, newcomer, trace_id).await;
             }
             self.count_newcomer(newcomer.address).await?;
             if let Some(session) = self.enrol(newcomer, login, name.clone(), None).await? {
@@ -117,6 +119,12 @@ impl Consort {
 
     pub async fn end_sessions(&self, owner: &Owner) -> Result<()> {
         let end = |account: &mut Account| {
+            if account.is_admin_token() {
+                return Err(Problem::bad_request(
+                    "The admin token has no sessions, and works until it is replaced.",
+                )
+                .fix("To shut its holders out, replace it."));
+            }
             account.epoch += 1;
             Ok(())
         };
@@ -208,19 +216,35 @@ impl Consort {
         }
     }
 
-    async fn return_to(&self, account: &Account, address: &str) -> Result<Session> {
+    /// A visitor who has been a guest until now brings their data with them.
+    async fn return_to(
+        &self,
+        account: &Account,
+        visitor: &Newcomer<'_>,
+        trace_id: &str,
+    ) -> Result<Session> {
+        let address = visitor.address;
         if account.standing != Standing::Active {
             self.note_failure(Some(&account.owner), address).await?;
             return Err(Problem::new(ErrorCode::Forbidden, "This account is disabled.")
                 .fix("An admin can enable it.")
                 .into());
         }
-        let session = self
-            .open_session(account, vec![account.still_open()], AuditAction::SignedIn, address)
-            .await?;
-        Ok(session.ok_or_else(|| {
+        let (mut writes, mut moving) = (vec![account.still_open()], None);
+        if let Some(guest) = visitor.caller.as_ref().filter(|caller| caller.kind == UserKind::Guest)
+        {
+            let (chore, more) = self.prepare_move(&guest.owner, &account.owner, trace_id).await?;
+            writes.extend(more);
+            moving = Some(chore);
+        }
+        let session = self.open_session(account, writes, AuditAction::SignedIn, address).await?;
+        let session = session.ok_or_else(|| {
             Problem::conflict("The account has just been changed.").fix("Try again.")
-        })?)
+        })?;
+        if let Some(chore) = moving {
+            self.await_move(chore, trace_id).await;
+        }
+        Ok(session)
     }
 
     /// Commits `writes` with a new session and its audit entry. `None` means that they were refused.

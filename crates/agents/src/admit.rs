@@ -3,7 +3,7 @@
 use anyhow::Result;
 use consort_domain::limits::{self, check_length};
 use consort_domain::run::{Ask, Run};
-use consort_protocol::{AuditAction, Chat, ErrorCode, Event, Limits, Mode, Problem};
+use consort_protocol::{AuditAction, Chat, ErrorCode, Event, Limits, Problem};
 use consort_store::{Caller, ChatKey, ConversationRow, Owner, Pool, RunKey, Written, depth};
 
 use crate::placement::Placement;
@@ -162,10 +162,19 @@ impl Consort {
         trace_id: &str,
     ) -> Result<Written> {
         let now = self.store.now();
-        let Placement { question, text, answer_id, continues, rewrites_from, mut writes, earlier } =
-            self.place(key, conversation, request).await?;
+        let Placement {
+            question,
+            text,
+            answer_id,
+            continues,
+            rewrites_from,
+            mut writes,
+            options,
+            repeated,
+            earlier_runs,
+        } = self.place(key, conversation, request).await?;
         let summarised = conversation.summary.as_ref().map(|summary| depth(&summary.up_to) + 1);
-        let earlier = earlier.as_ref();
+
         let ask = Ask {
             thread: conversation.thread.clone(),
             revision: conversation.revision + 1,
@@ -175,14 +184,11 @@ impl Consort {
             question_id: question.id.clone(),
             answer_id: answer_id.clone(),
             continues,
-            mode: earlier
-                .filter(|_| request.mode == Mode::Auto)
-                .map_or(request.mode, |ask| ask.mode),
-            web_search: request.web_search.or(earlier.and_then(|ask| ask.web_search)),
-            document_ids: earlier
-                .filter(|_| request.document_ids.is_empty())
-                .map_or(&request.document_ids, |ask| &ask.document_ids)
-                .clone(),
+            repeated,
+            earlier_runs,
+            mode: options.mode,
+            web_search: options.web_search,
+            document_ids: options.document_ids,
             model: conversation.model.clone(),
             user_kind: caller.kind,
             passing: conversation.passing.is_some(),
@@ -232,13 +238,13 @@ fn check(request: &Chat, images: usize) -> Result<(), Problem> {
     check_length("requestId", request.request_id.as_deref().unwrap_or_default(), 200)?;
     let again = request.regenerate.is_some() || request.continues.is_some();
     let attached = &request.attachments;
-    let fault = if [&request.edit_of, &request.regenerate, &request.continues]
+    let fault = if [&request.parent_id, &request.edit_of, &request.regenerate, &request.continues]
         .into_iter()
         .flatten()
         .count()
         > 1
     {
-        "Give only one of editOf, regenerate and continue.".to_owned()
+        "Give only one of parentId, editOf, regenerate and continue.".to_owned()
     } else if !again && request.text.trim().is_empty() && images == 0 {
         "The message is empty.".to_owned()
     } else if images > limits::IMAGES_PER_MESSAGE {

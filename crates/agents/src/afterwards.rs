@@ -2,20 +2,14 @@
 //! and memory.
 
 use anyhow::Result;
-use consort_domain::citations::strip;
-use consort_domain::context::{kept_when_folding, should_fold};
+
 use consort_domain::text::{clip, one_line};
 use consort_models::{Meter, Offline, Provider, Request, Turn};
-use consort_protocol::{MessageStatus, ModelRole, Speaker};
-use consort_store::{ChatKey, ConversationRow, RunKey, Standing, Summary, TitleState, depth};
+use consort_protocol::{Changed, MessageStatus, ModelRole};
+use consort_store::{ChatKey, ConversationRow, RunKey, Standing, TitleState};
 
 use crate::Consort;
 use crate::prompts::{self, tagged};
-use crate::turn::unsummarised;
-
-/// The most messages that one summary takes in. Only an import leaves more than this to fold.
-const FOLDED: usize = 200;
-const SUMMARY_CHARACTERS: usize = 4_000;
 
 impl Consort {
     pub(crate) async fn afterwards(&self, key: &RunKey) -> Result<()> {
@@ -41,11 +35,12 @@ impl Consort {
         let said = Some(text.as_str()).filter(|text| run.told_to_remember(text).is_none());
         let (title, summary, learned) = tokio::join!(
             self.write_title(&meter, chat, &conversation, said),
-            self.fold(&meter, chat, &conversation),
+            self.compact_history(&meter, chat, &conversation),
             self.learn(
                 &meter,
                 &run,
-                said.filter(|text| !text.trim().is_empty()).map(|text| (text, question.created_at))
+                said.filter(|text| !run.ask.repeated && !text.trim().is_empty())
+                    .map(|text| (text, question.created_at))
             )
         );
         learned.and(title).and(summary)
@@ -72,51 +67,9 @@ impl Consort {
         let title = clip(one_line(line).trim_matches(|c| "\"'“”«»#*. ".contains(c)), 80);
         self.store
             .set_written_title(chat, if title.is_empty() { &conversation.title } else { &title })
-            .await
-    }
-
-    async fn fold(
-        &self,
-        meter: &Meter,
-        chat: &ChatKey,
-        conversation: &ConversationRow,
-    ) -> Result<()> {
-        // A run in progress will be followed by a chore of its own.
-        let Some(leaf) = conversation.leaf.as_ref().filter(|_| conversation.active_run.is_none())
-        else {
-            return Ok(());
-        };
-        let floor = conversation.summary.as_ref().map_or(0, |summary| depth(&summary.up_to) + 1);
-        let rows =
-            unsummarised(&self.store, chat, &conversation.thread, leaf, floor, FOLDED).await?;
-        let sizes: Vec<u64> = rows.iter().map(|row| row.tokens).collect();
-        let budget = u64::from(meter.config.limits.context_tokens);
-        if !should_fold(&sizes, budget) {
-            return Ok(());
-        }
-        let folded = &rows[kept_when_folding(&sizes, budget)..];
-        let share = (8 * budget as usize / folded.len()).max(400);
-        let mut parts = Vec::from_iter(
-            conversation.summary.as_ref().map(|summary| tagged("summary", &[], &summary.text)),
-        );
-        for row in folded.iter().rev() {
-            let body = self.store.body(row).await?;
-            let from = if row.role == Speaker::User { "user" } else { "assistant" };
-            parts.push(tagged(
-                "message",
-                &[("from", from)],
-                &clip(&strip(&body.content, &body.sources), share),
-            ));
-        }
-        let Some(text) = self
-            .ask_aside(meter, ModelRole::Memory, "summary", prompts::SUMMARY, parts.join("\n\n"))
-            .await?
-        else {
-            return Ok(());
-        };
-        let summary =
-            Summary { up_to: folded[0].id.clone(), text: clip(&text, SUMMARY_CHARACTERS) };
-        self.store.set_summary(chat, conversation, &summary).await
+            .await?;
+        self.announce(chat, Changed::Details).await;
+        Ok(())
     }
 
     /// One call that nobody waits on. `None` where no language model is connected.

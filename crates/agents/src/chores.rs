@@ -89,7 +89,11 @@ impl Consort {
                     .map(drop);
             }
         }
-        self.store.table.apply(key.delete()).await
+        self.store.table.apply(key.delete()).await?;
+        if chore.kind.erases() {
+            self.store.erased.notify_one();
+        }
+        Ok(())
     }
 
     async fn perform(&self, key: &ChoreKey, chore: &Chore) -> Result<()> {
@@ -100,6 +104,9 @@ impl Consort {
                 self.library.history.unindex_outdated(&chat.owner, &chat.id).await
             }
             ChoreKind::EraseAccount => self.erase_account(&key.owner).await,
+            ChoreKind::MoveGuest { guest } => {
+                self.move_guest(guest, &key.owner, &chore.trace_id).await
+            }
             ChoreKind::IndexHistory => self.library.history.index(&key.owner).await,
             ChoreKind::EmbedMemories { kind } => {
                 self.embed_memories(

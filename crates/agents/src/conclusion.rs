@@ -26,8 +26,10 @@ impl Consort {
             // A continuation that got nowhere must not cost what was already written.
             let earlier =
                 store.body(&store.message_row(chat, &ask.thread, &ask.answer_id).await?).await?;
-            if !draft.text.starts_with(without_gaps(&earlier.content)) {
-                draft.text = without_gaps(&earlier.content).to_owned();
+            let written = without_gaps(&earlier.content, &earlier.sources);
+            if !draft.text.text.starts_with(written.text.trim_end()) {
+                draft.text = written;
+                run.jobs[0].notices.extend(earlier.notices);
                 // Where this would overfill the transaction, `final` is marked truncated anyway.
                 let again: Vec<Event> =
                     [Event::Reset].into_iter().chain(frame::tokens(&draft.text)).collect();
@@ -38,7 +40,7 @@ impl Consort {
             continued_report = earlier.report_url.map(|_| format!("/api/reports/{}", run.id));
             draft.outputs.push(Output { sources: earlier.sources, ..Output::default() });
         }
-        let Answer { content, sources, status, error, report_url } =
+        let Answer { content, sources, notices, status, error, report_url } =
             run.conclude(&draft.text, &draft.outputs, effects).ok_or(Superseded)?;
         let now = store.now();
         let mut row = MessageRow::new(
@@ -49,9 +51,11 @@ impl Consort {
             now,
         );
         (row.status, row.run_id) = (status, Some(run.id.clone()));
+        row.earlier_runs = ask.earlier_runs;
         let body = Body {
             content,
             sources,
+            notices,
             error: error.filter(|_| status == MessageStatus::Failed),
             report_url: report_url.or(continued_report),
         };

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use consort_domain::limits;
-use consort_protocol::{ImportedMessage, Problem, Speaker};
+use consort_protocol::{Changed, ImportedMessage, Problem, Speaker};
 use consort_store::{
     Body, ChatKey, ChoreKind, ConversationRow, MessageRow, Written, depth, message_id, new_id,
 };
@@ -25,6 +25,7 @@ impl Consort {
                 .await?
                 == Written::Yes
             {
+                self.announce(chat, Changed::Deleted).await;
                 return Ok(());
             }
         }
@@ -35,9 +36,9 @@ impl Consort {
     pub async fn choose_variant(&self, chat: &ChatKey, id: &str) -> Result<()> {
         for _ in 0..TRIES {
             let conversation = self.idle_conversation(chat).await?;
-            let target = self.store.message_row(chat, &conversation.thread, id).await?;
+            let target = self.store.live_message_row(chat, &conversation, id).await?;
             let (mut writes, from) = self.store.switch_to(chat, &conversation, &target.id).await?;
-            let leaf = self.leaf_below(chat, &conversation, Some(id)).await?;
+            let leaf = self.store.last_message(chat, &conversation.thread, Some(id)).await?;
             if leaf == conversation.leaf {
                 return Ok(());
             }
@@ -49,6 +50,7 @@ impl Consort {
                     .write(),
             );
             if self.store.commit(writes).await? == Written::Yes {
+                self.announce(chat, Changed::Messages).await;
                 return Ok(());
             }
         }
@@ -77,18 +79,11 @@ impl Consort {
                     followed || !store.children(chat, thread, Some(&answer.id)).await?.is_empty();
             }
             let pair: Vec<MessageRow> = [first.clone()].into_iter().chain(answers).collect();
-            let mut leaf = conversation.leaf.clone();
-            if !followed && pair.iter().any(|row| Some(&row.id) == leaf.as_ref()) {
-                let siblings = store.children(chat, thread, first.parent.as_deref()).await?;
-                let next = siblings
-                    .into_iter()
-                    .filter(|row| row.id != first.id)
-                    .max_by_key(|row| row.chosen);
-                leaf = match next {
-                    Some(next) => self.leaf_below(chat, &conversation, Some(&next.id)).await?,
-                    None => first.parent.clone(),
-                };
-            }
+            let ids: Vec<String> = pair.iter().map(|row| row.id.clone()).collect();
+            let leaf = match &conversation.leaf {
+                Some(leaf) if ids.contains(leaf) => self.leaf_without(chat, thread, &ids).await?,
+                leaf => leaf.clone(),
+            };
             let write = |row: &MessageRow| {
                 if followed {
                     chat.put_row(thread, &row.emptied())
@@ -104,11 +99,9 @@ impl Consort {
                     .rewriting_from(depth(&first.id))
                     .write(),
             );
-            let sweep = ChoreKind::Sweep {
-                chat: chat.clone(),
-                deleted: pair.into_iter().map(|row| row.id).collect(),
-            };
+            let sweep = ChoreKind::Sweep { chat: chat.clone(), deleted: ids };
             if self.commit_with_chore(&chat.owner, writes, sweep, trace_id).await? == Written::Yes {
+                self.announce(chat, Changed::Messages).await;
                 return Ok(());
             }
         }
@@ -143,6 +136,7 @@ impl Consort {
             if self.commit_with_chore(&chat.owner, vec![switch], sweep, trace_id).await?
                 == Written::Yes
             {
+                self.announce(chat, Changed::Messages).await;
                 return Ok(());
             }
         }
@@ -158,7 +152,8 @@ impl Consort {
     ) -> Result<Option<String>> {
         check_import(&messages)?;
         let (store, mut leaf, mut writes) = (&self.store, None, Vec::new());
-        for ImportedMessage { role, content, sources, status, attachments, created_at } in messages
+        for ImportedMessage { role, content, sources, notices, status, attachments, created_at } in
+            messages
         {
             let mut row = MessageRow::new(
                 message_id(leaf.as_deref()),
@@ -179,7 +174,12 @@ impl Consort {
             leaf = Some(row.id.clone());
             writes.push(
                 store
-                    .put_message(chat, thread, row, &Body { content, sources, ..Body::default() })
+                    .put_message(
+                        chat,
+                        thread,
+                        row,
+                        &Body { content, sources, notices, ..Body::default() },
+                    )
                     .await?,
             );
         }
@@ -196,17 +196,21 @@ impl Consort {
         }
     }
 
-    /// The end of the chosen branch through `from`.
-    async fn leaf_below(
+    /// Where the chosen branch ends once its last messages, `deleting`, have gone: on the variant that
+    /// was chosen before them, or else just above them.
+    async fn leaf_without(
         &self,
         chat: &ChatKey,
-        conversation: &ConversationRow,
-        from: Option<&str>,
+        thread: &str,
+        deleting: &[String],
     ) -> Result<Option<String>> {
-        let below = self.store.descent(chat, &conversation.thread, from);
-        below
-            .try_fold(from.map(str::to_owned), |_, step| std::future::ready(Ok(Some(step.row.id))))
-            .await
+        let store = &self.store;
+        let first = store.messages_up_to(chat, thread, &deleting[0]).try_next().await?;
+        let parent = first.and_then(|first| first.row.parent);
+        match store.next_messages(chat, thread, parent.as_deref(), deleting).await?.first() {
+            Some(next) => store.last_message(chat, thread, Some(&next.id)).await,
+            None => Ok(parent),
+        }
     }
 }
 
@@ -226,7 +230,8 @@ fn check_import(messages: &[ImportedMessage]) -> Result<(), Problem> {
             )?;
         }
         let bytes = message.content.len()
-            + serde_json::to_vec(&message.sources).map_or(0, |json| json.len());
+            + serde_json::to_vec(&(&message.sources, &message.notices))
+                .map_or(0, |json| json.len());
         limits::check_size(&format!("message {number}"), bytes as u64, 1 << 20)?;
         let mut urls = message.sources.iter().filter_map(|source| source.url.as_deref());
         if urls.any(|url| !url.starts_with("https://") && !url.starts_with("http://")) {

@@ -3,8 +3,11 @@
 use std::ops::Range;
 
 use anyhow::Result;
+use bytes::Bytes;
 use consort_domain::limits;
-use consort_protocol::{Document, DocumentScope, DocumentStatus, Filing, Problem, UserRole};
+use consort_protocol::{
+    Document, DocumentScope, DocumentStatus, Filing, Problem, UserKind, UserRole,
+};
 use consort_search::Scope;
 use consort_store::{
     Caller, ChoreKind, DocumentKey, DocumentRow, Owner, Write, Written, digest, new_id,
@@ -12,6 +15,14 @@ use consort_store::{
 use futures::TryStreamExt;
 
 use crate::{Consort, IngestState, Upload, Watched};
+
+pub(crate) struct NewDocument {
+    pub filename: String,
+    pub path: Option<String>,
+    pub bytes: Bytes,
+    pub replaced: Option<DocumentRow>,
+    pub user_kind: UserKind,
+}
 
 impl Consort {
     /// Bytes that the library already has give the document that has them.
@@ -22,14 +33,28 @@ impl Consort {
         filing: Filing,
         trace_id: &str,
     ) -> Result<Document> {
-        let store = &self.store;
         let path = filing.path.clone();
         limits::check_length("path", path.as_deref().unwrap_or_default(), limits::PATH_CHARACTERS)?;
         let (owner, replaced) = self.destination(caller, filing).await?;
         let (filename, bytes) =
             self.receive(&caller.owner, &upload, "document", limits::DOCUMENT_BYTES).await?;
-        let key = DocumentKey::new(&owner, &new_id())?;
-        let mut row = DocumentRow {
+        let new = NewDocument { filename, path, bytes, replaced, user_kind: caller.kind };
+        let row = self.store_document(&owner, new, trace_id).await?;
+        self.use_up(&caller.owner, &upload).await;
+        Ok(row.describe(&owner))
+    }
+
+    /// Stores a document and starts reading it, unless the library has its bytes already.
+    pub(crate) async fn store_document(
+        &self,
+        owner: &Owner,
+        new: NewDocument,
+        trace_id: &str,
+    ) -> Result<DocumentRow> {
+        let (store, NewDocument { filename, path, bytes, replaced, user_kind }) =
+            (&self.store, new);
+        let key = DocumentKey::new(owner, &new_id())?;
+        let row = DocumentRow {
             id: key.id.clone(),
             filename,
             path: path.or_else(|| replaced.as_ref()?.path.clone()),
@@ -44,7 +69,7 @@ impl Consort {
             replaces: replaced.map(|old| old.id),
             created_at: store.now(),
             trace_id: trace_id.to_owned(),
-            user_kind: caller.kind,
+            user_kind,
             passages: 0,
             space: None,
             indexed: false,
@@ -53,34 +78,31 @@ impl Consort {
             version: 1,
         };
         loop {
-            match store.document_with(&owner, &row.digest).await? {
+            match store.document_with(owner, &row.digest).await? {
                 // A file that failed is uploaded again to try again.
                 Some(same) if same.status == DocumentStatus::Failed => {
-                    self.delete_document(&DocumentKey::new(&owner, &same.id)?, trace_id).await?
+                    self.delete_document(&DocumentKey::new(owner, &same.id)?, trace_id).await?
                 }
-                Some(same) => {
-                    if let Some(old) = row
-                        .replaces
-                        .as_ref()
-                        .filter(|old| **old != same.id && same.replaces.as_ref() != Some(old))
-                    {
-                        self.delete_document(&DocumentKey::new(&owner, old)?, trace_id).await?;
-                    }
-                    row = same;
-                    break;
+                Some(same) if row.replaces.is_some() && same.lineage != row.lineage => {
+                    let problem = Problem::conflict(format!(
+                        "That file is already in the library as {}, so nothing was replaced.",
+                        same.filename
+                    ));
+                    return Err(problem
+                        .fix("Delete whichever of the two documents you do not need.")
+                        .into());
                 }
+                Some(same) => return Ok(same),
                 None => {
                     self.start_watching(Watched::Document(key.clone()), trace_id).await?;
                     store.files.put(&key.original(), bytes.clone()).await?;
                     if store.commit(key.create(&row)?).await? == Written::Yes {
                         self.start_ingest(&key, &row).await;
-                        break;
+                        return Ok(row);
                     }
                 }
             }
         }
-        self.use_up(&caller.owner, &upload).await;
-        Ok(row.describe(&owner))
     }
 
     /// The library that an upload goes to, and the document there that it replaces.
@@ -121,7 +143,11 @@ impl Consort {
                 Some(old) if old.id > key.id => {
                     return self.delete_document(key, &row.trace_id).await;
                 }
-                Some(old) => self.try_delete(old, vec![key.update(&row)?], &row.trace_id).await?,
+                Some(old) => {
+                    let writes =
+                        vec![key.update(&row)?, old.put_successor(&key.id, self.store.now())?];
+                    self.try_delete(old, writes, &row.trace_id).await?
+                }
                 None => self
                     .store
                     .change_document(key, |row| row.replaces = None)

@@ -15,6 +15,16 @@ const AT_ONCE: usize = 8;
 impl Consort {
     /// The user is shut out at once. What they held is erased in the background.
     pub async fn delete_account(&self, by: &Caller, owner: &Owner, trace_id: &str) -> Result<()> {
+        self.bury_account(owner, Some(by), trace_id).await
+    }
+
+    /// `by` is whom the audit log names, if anyone asked for this.
+    pub(crate) async fn bury_account(
+        &self,
+        owner: &Owner,
+        by: Option<&Caller>,
+        trace_id: &str,
+    ) -> Result<()> {
         loop {
             let account = self.store.account(owner).await?;
             if account.is_admin_token() {
@@ -24,9 +34,12 @@ impl Consort {
             }
             self.start_watching(Watched::Erasure(owner.clone()), trace_id).await?;
             let mut writes = account.bury()?;
-            writes.push(
-                self.store.put_audit(by.did(AuditAction::AccountDeleted, &owner.to_string()))?,
-            );
+            if let Some(by) = by {
+                writes.push(
+                    self.store
+                        .put_audit(by.did(AuditAction::AccountDeleted, &owner.to_string()))?,
+                );
+            }
             if self.commit_with_chore(owner, writes, ChoreKind::EraseAccount, trace_id).await?
                 == Written::Yes
             {

@@ -1,7 +1,7 @@
 //! Search over the user's conversations, and questions answered from them.
 
 use anyhow::Result;
-use consort_domain::citations::{CitationFilter, cited};
+use consort_domain::citations::CitationFilter;
 use consort_domain::snippet::snippet;
 use consort_domain::time;
 use consort_models::{Meter, Offline, Request, Turn};
@@ -80,7 +80,7 @@ impl Consort {
         };
         let answer = CitationFilter::new(&sources)
             .apply(&self.models.generate(meter, &request, &mut |_| {}).await?.text());
-        Ok(HistoryAnswer { sources: cited(&answer, &sources), answer })
+        Ok(HistoryAnswer { sources: answer.cited(&sources), answer: answer.text })
     }
 
     /// It is a search that has the index brought up to date, so that chatting alone never wakes it.

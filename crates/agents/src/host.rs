@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 use async_trait::async_trait;
 use consort_domain::time::SECOND;
-use consort_protocol::{Agent, Millis, ServerEvent};
+use consort_protocol::{Agent, Changed, Event, Millis, ServerEvent};
 use consort_store::{ChatKey, ChoreKey, DocumentKey, Owner, RunKey};
 use serde::{Deserialize, Serialize};
 
@@ -114,6 +114,13 @@ impl Consort {
             trace_id: trace_id.to_owned(),
         };
         self.queue.send(Route::Watchdog, &envelope, WATCH_INTERVAL).await
+    }
+
+    /// Tells the conversation's sockets to read it again. One that misses this is only out of date.
+    pub async fn announce(&self, chat: &ChatKey, what: Changed) {
+        if let Err(error) = self.push.publish(chat, &[Event::Changed { what }.into()]).await {
+            tracing::warn!(error = format!("{error:#}"), "a change was not announced");
+        }
     }
 
     /// Sends a stored job. A failure only delays it, since the watchdog sends it again.

@@ -19,6 +19,8 @@ const MESSAGE_CHARACTERS: usize = 6_000;
 /// How much of what is already known the model is shown.
 const KNOWN_TOKENS: u64 = 8_000;
 const TRIES: usize = 3;
+const ONLY_FORGET: &str =
+    "The user has switched learning off, so the only action allowed is \"forget\".\n\n";
 
 impl Consort {
     /// `message` is what the user wrote and when, unless it is no source of facts.
@@ -60,10 +62,12 @@ impl Consort {
         for _ in 0..TRIES {
             let (memories, heard) =
                 tokio::try_join!(store.memories(owner), store.has_heard(owner, message_id))?;
-            if memories.paused || heard {
+            let live = memories.live();
+            // With learning off, the message is still read for a request to forget.
+            let learning = memories.learning_since().is_some_and(|since| since <= origin.at);
+            if heard || !learning && live.is_empty() {
                 return Ok(());
             }
-            let live = memories.live();
             let shown = self.known(meter, &live, text).await;
             let lines: Vec<String> =
                 (1..).zip(&shown).map(|(n, fact)| format!("{n}. {}", fact.memory.text)).collect();
@@ -72,7 +76,10 @@ impl Consort {
                 &[("date", &time::format(origin.at, "%A, %F"))],
                 &clip(text, MESSAGE_CHARACTERS),
             );
-            let asked = format!("{}\n\n{message}", tagged("memories", &[], &lines.join("\n")));
+            let mut asked = format!("{}\n\n{message}", tagged("memories", &[], &lines.join("\n")));
+            if !learning {
+                asked.insert_str(0, ONLY_FORGET);
+            }
             let Some(reply) =
                 self.ask_aside(meter, ModelRole::Memory, "memory", prompts::MEMORY, asked).await?
             else {

@@ -10,6 +10,7 @@ mod conversations;
 mod deep_research;
 mod documents;
 mod erasure;
+mod guest_move;
 mod history;
 mod host;
 mod ingest;
@@ -24,6 +25,7 @@ mod recovery;
 mod replay;
 mod retrieval;
 mod run_log;
+mod summary;
 mod turn;
 mod uploads;
 

@@ -2,9 +2,11 @@
 
 use anyhow::Result;
 use consort_domain::limits;
-use consort_domain::run::Ask;
-use consort_protocol::{Chat, Problem, Speaker};
-use consort_store::{Body, ChatKey, ConversationRow, MessageRow, RunKey, Write, depth, message_id};
+use consort_domain::run::Run;
+use consort_protocol::{Chat, MessageStatus, Mode, Problem, Speaker};
+use consort_store::{
+    Body, ChatKey, ConversationRow, MessageRow, Paging, RunKey, Write, depth, message_id,
+};
 
 use crate::Consort;
 
@@ -17,8 +19,35 @@ pub(crate) struct Placement {
     /// The depth from which the chosen branch changes, unless it only grows.
     pub rewrites_from: Option<u32>,
     pub writes: Vec<Write>,
-    /// How the question was first asked, where it is being answered again.
-    pub earlier: Option<Ask>,
+    pub options: Options,
+    /// The question has had an answer before.
+    pub repeated: bool,
+    /// The runs that wrote the answer so far.
+    pub earlier_runs: Vec<String>,
+}
+
+/// How a question is to be answered.
+pub(crate) struct Options {
+    pub mode: Mode,
+    pub web_search: Option<bool>,
+    pub document_ids: Vec<String>,
+}
+
+impl Options {
+    /// What `request` says, and where it is silent, what the run `earlier` was asked with.
+    fn new(request: &Chat, earlier: Option<&Run>) -> Self {
+        let earlier = earlier.map(|run| &run.ask);
+        Self {
+            mode: earlier
+                .filter(|_| request.mode == Mode::Auto)
+                .map_or(request.mode, |ask| ask.mode),
+            web_search: request.web_search.or(earlier.and_then(|ask| ask.web_search)),
+            document_ids: earlier
+                .filter(|_| request.document_ids.is_empty())
+                .map_or(&request.document_ids, |ask| &ask.document_ids)
+                .clone(),
+        }
+    }
 }
 
 impl Consort {
@@ -28,14 +57,32 @@ impl Consort {
         conversation: &ConversationRow,
         request: &Chat,
     ) -> Result<Placement> {
-        match (&request.regenerate, &request.continues) {
-            (Some(id), _) => self.place_again(&key.chat, conversation, id, false).await,
-            (_, Some(id)) => self.place_again(&key.chat, conversation, id, true).await,
-            _ => self.place_new(key, conversation, request).await,
+        let chat = &key.chat;
+        let mut placement = match request.regenerate.as_ref().or(request.continues.as_ref()) {
+            Some(id) => self.place_again(chat, conversation, id, request).await?,
+            None => self.place_new(key, conversation, request).await?,
+        };
+        // Going back to an earlier question must not undo a later "never search the web".
+        let goes_back = request.edit_of.is_some()
+            || request.regenerate.is_some()
+            || request.continues.is_some();
+        if goes_back && request.web_search.is_none() {
+            let newest = self.store.runs(chat, &Paging { limit: 1, cursor: None }).await?.items;
+            if newest.iter().any(|run| run.ask.web_search == Some(false)) {
+                placement.options.web_search = Some(false);
+            }
+        }
+        Ok(placement)
+    }
+
+    async fn run_of(&self, chat: &ChatKey, row: &MessageRow) -> Result<Option<Run>> {
+        match &row.run_id {
+            Some(id) => self.store.run(&chat.run(id)).await,
+            None => Ok(None),
         }
     }
 
-    /// A new question: at the end, or beside the one that it edits.
+    /// A new question: after the message that it names or the last one, or beside the one that it edits.
     async fn place_new(
         &self,
         key: &RunKey,
@@ -45,7 +92,23 @@ impl Consort {
         let (store, chat) = (&self.store, &key.chat);
         let (mut parent, mut attachments) =
             (conversation.leaf.clone(), request.attachments.clone());
-        let (mut writes, mut rewrites_from) = (Vec::new(), None);
+        let (mut writes, mut rewrites_from, mut earlier) = (Vec::new(), None, None);
+        if let Some(id) = request.parent_id.as_ref().filter(|id| Some(*id) != parent.as_ref()) {
+            if store
+                .find_message_row(chat, &conversation.thread, id)
+                .await?
+                .is_none_or(|row| row.is_deleted())
+            {
+                let problem =
+                    Problem::conflict("The message that this question follows has been deleted.");
+                return Err(problem
+                    .fix("Look at the conversation as it is now, and send it again.")
+                    .into());
+            }
+            let from;
+            (writes, from) = self.make_room(chat, conversation, Some(id)).await?;
+            (parent, rewrites_from) = (Some(id.clone()), Some(from));
+        }
         if let Some(id) = &request.edit_of {
             let edited = store.live_message_row(chat, conversation, id).await?;
             if edited.role != Speaker::User {
@@ -56,6 +119,7 @@ impl Consort {
             }
             let from;
             (writes, from) = self.make_room(chat, conversation, edited.parent.as_deref()).await?;
+            earlier = self.run_of(chat, &edited).await?;
             (parent, rewrites_from) = (edited.parent, Some(from));
             if attachments.is_empty() {
                 attachments = edited.attachments;
@@ -92,7 +156,9 @@ impl Consort {
             continues: false,
             rewrites_from,
             writes,
-            earlier: None,
+            options: Options::new(request, earlier.as_ref()),
+            repeated: false,
+            earlier_runs: Vec::new(),
         })
     }
 
@@ -102,9 +168,9 @@ impl Consort {
         chat: &ChatKey,
         conversation: &ConversationRow,
         id: &str,
-        carry_on: bool,
+        request: &Chat,
     ) -> Result<Placement> {
-        let store = &self.store;
+        let (store, carry_on) = (&self.store, request.continues.is_some());
         let named = store.live_message_row(chat, conversation, id).await?;
         if carry_on
             && (named.role != Speaker::Assistant || conversation.leaf.as_deref() != Some(id))
@@ -129,28 +195,36 @@ impl Consort {
         if question.role != Speaker::User {
             return Err(Problem::bad_request("That answer follows no question.").into());
         }
-        let (answer_id, (writes, from)) = match carry_on {
-            true => (named.id, (Vec::new(), depth(id))),
-            false => (
-                message_id(Some(&question.id)),
-                self.make_room(chat, conversation, Some(&question.id)).await?,
-            ),
-        };
-        let earlier = match &question.run_id {
-            Some(run) => store.run(&chat.run(run)).await?.map(|run| run.ask),
-            None => None,
-        };
-        let text = store.body(&question).await?.content;
-        let continues = carry_on && named.tokens > 0;
-        Ok(Placement {
+        let first = self.run_of(chat, &question).await?;
+        let mut placement = Placement {
+            text: store.body(&question).await?.content,
+            answer_id: message_id(Some(&question.id)),
+            continues: carry_on && named.tokens > 0,
+            rewrites_from: Some(depth(id)),
+            writes: Vec::new(),
+            options: Options::new(request, first.as_ref()),
+            repeated: first.is_none_or(|run| run.status != Some(MessageStatus::Failed)),
+            earlier_runs: Vec::new(),
             question,
-            text,
-            answer_id,
-            continues,
-            rewrites_from: Some(from),
-            writes,
-            earlier,
-        })
+        };
+        if !carry_on {
+            let (writes, from) =
+                self.make_room(chat, conversation, Some(&placement.question.id)).await?;
+            return Ok(Placement { writes, rewrites_from: Some(from), ..placement });
+        }
+        if named.earlier_runs.len() >= limits::CONTINUATIONS {
+            let problem = Problem::bad_request(format!(
+                "That answer has been continued {} times.",
+                limits::CONTINUATIONS
+            ));
+            return Err(problem.fix("Ask for the rest in a new message.").into());
+        }
+        if placement.continues {
+            let is_code = self.run_of(chat, &named).await?.is_some_and(|run| run.is_code_task());
+            placement.options.mode = if is_code { Mode::Agent } else { Mode::Auto };
+        }
+        let earlier_runs = named.earlier_runs.into_iter().chain(named.run_id).collect();
+        Ok(Placement { answer_id: named.id, earlier_runs, ..placement })
     }
 
     /// Prepares for a new variant under `parent`: the writes that choose its branch, and the first

@@ -15,6 +15,7 @@ pub const DEEP_REFLECT: &str = include_str!("../prompts/deep-reflect.md");
 pub const DEEP_REPORT: &str = include_str!("../prompts/deep-report.md");
 pub const SUMMARIZER: &str = include_str!("../prompts/summarizer.md");
 pub const CONTINUE: &str = include_str!("../prompts/continue.md");
+pub const RESUME: &str = include_str!("../prompts/resume.md");
 pub const TRANSCRIBE: &str = include_str!("../prompts/transcribe.md");
 pub const MEMORY: &str = include_str!("../prompts/memory.md");
 pub const HISTORY: &str = include_str!("../prompts/history.md");

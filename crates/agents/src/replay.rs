@@ -6,7 +6,7 @@ use anyhow::Result;
 use consort_domain::frame;
 use consort_domain::time::MINUTE;
 use consort_protocol::{Event, Message, Problem, ServerEvent};
-use consort_store::{ChatKey, RunKey, Step, visible};
+use consort_store::{ChatKey, RunKey, Step};
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
 
@@ -27,16 +27,8 @@ impl Consort {
     ) -> Result<BoxStream<'_, Result<ServerEvent>>> {
         let store = &self.store;
         let conversation = store.conversation(chat).await?;
-        let mut steps: Vec<Step> = match &conversation.leaf {
-            Some(leaf) => {
-                store
-                    .ancestry(chat, &conversation.thread, leaf, 0)
-                    .take(HISTORY)
-                    .try_collect()
-                    .await?
-            }
-            None => Vec::new(),
-        };
+        let mut steps: Vec<Step> =
+            store.latest_messages(chat, &conversation).await?.take(HISTORY).try_collect().await?;
         // Files are opened only for messages that have a chance of fitting.
         let mut tokens = 0;
         let fitting = steps.iter().take_while(|step| {
@@ -46,9 +38,10 @@ impl Consort {
         });
         steps.truncate(fitting.count());
         let truncated = steps.last().is_some_and(|oldest| oldest.row.parent.is_some());
-        let shown = visible(stream::iter(steps.into_iter().rev().map(Ok)).boxed());
-        let messages: Vec<Message> =
-            shown.and_then(|step| store.message(step)).try_collect().await?;
+        let messages: Vec<Message> = stream::iter(steps.into_iter().rev())
+            .then(|step| store.message(step))
+            .try_collect()
+            .await?;
         let history = Event::History { messages, live_run_id: conversation.active_run.clone() };
         let history = stream::iter([Ok(frame::fit(ServerEvent { truncated, ..history.into() }))]);
         let just_ended = after > 0 && store.now() < conversation.updated_at + 60 * MINUTE;

@@ -3,6 +3,7 @@
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use anyhow::{Result, bail};
+use consort_domain::citations::CitedText;
 use consort_domain::frame;
 use consort_domain::run::{Claim, Dispatch, Effects, Output, Run, Superseded};
 use consort_models::metrics::Metric;
@@ -47,7 +48,7 @@ pub(crate) struct Change {
 
 #[derive(Clone, Default)]
 pub(crate) struct Draft {
-    pub text: String,
+    pub text: CitedText,
     pub outputs: Vec<Output>,
 }
 
@@ -249,7 +250,7 @@ impl<'a> RunLog<'a> {
 
     /// Finishes a run that is ending, from what its log holds.
     async fn settle(&self, head: &mut Head) -> Result<()> {
-        let (mut text, mut read) = (String::new(), 0);
+        let (mut text, mut read) = (CitedText::default(), 0);
         for _ in 0..RACES {
             if head.run.ending.is_none() || head.run.status.is_some() {
                 return Ok(());

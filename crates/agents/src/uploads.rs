@@ -6,8 +6,12 @@ use consort_domain::limits::{self, check_size};
 use consort_domain::text::{clip, one_line};
 use consort_protocol::{Attachment, Problem, UploadForm};
 use consort_store::{AttachmentRow, Owner, is_id, new_id};
+use tokio::sync::Semaphore;
 
 use crate::Consort;
+
+/// A small file can hold 64 million pixels, so images are decoded one at a time.
+static DECODING: Semaphore = Semaphore::const_new(1);
 
 pub enum Upload {
     /// The file came in the request.
@@ -38,8 +42,12 @@ impl Consort {
     pub async fn add_image(&self, owner: &Owner, upload: Upload) -> Result<Attachment> {
         let (filename, bytes) = self.receive(owner, &upload, "image", limits::IMAGE_BYTES).await?;
         let (original, size) = (bytes.clone(), bytes.len() as u64);
-        let image =
-            tokio::task::spawn_blocking(move || consort_extract::images::prepare(&bytes)).await??;
+        let turn = DECODING.acquire().await?;
+        let prepare = move || {
+            let _turn = turn;
+            consort_extract::images::prepare(&bytes)
+        };
+        let image = tokio::task::spawn_blocking(prepare).await??;
         let attachment = Attachment {
             id: new_id(),
             filename,

@@ -58,14 +58,23 @@ pub(crate) async fn deep_checks(
         let found = api.policy.sso.as_ref()?.discover().await;
         Some(("sso", found.map(|_| ANSWERS.to_owned()).map_err(Into::into)))
     };
-    let (store, files, search, model, embeddings, sso) =
-        tokio::join!(store, files, search, models(api, &meter), embeddings, sso);
+    let children =
+        async { app.children.probe().await.map(|()| "They start and answer.".to_owned()) };
+    let (store, files, children, search, model, embeddings, sso) =
+        tokio::join!(store, files, children, search, models(api, &meter), embeddings, sso);
     let storage = "Check that the stack's table, bucket and roles have not been changed by hand, and that the disk is not full.";
     let waking = "Try again in a minute: a collection takes up to 30 s to wake, and a new one refuses requests at first. \
         For your own SearchEndpoint, let the functions' roles in by its access policy.";
     let checks = [
         ("store", fixed(store, storage)),
         ("files", fixed(files, storage)),
+        (
+            "processes",
+            fixed(
+                children,
+                "Files are read and commands are run in child processes. Let Consort start them.",
+            ),
+        ),
         ("search", fixed(search, waking)),
         ("model", model),
     ];

@@ -2,20 +2,17 @@
 
 use std::sync::Arc;
 
-use axum::body::Bytes;
-use axum::extract::{FromRequest, FromRequestParts, Multipart, Path, Query, Request};
+use axum::extract::{FromRequestParts, Path, Query};
 use axum::http::request::Parts;
-use axum::http::{HeaderMap, StatusCode, header};
-use consort_agents::Upload;
-use consort_domain::limits::{DOCUMENT_BYTES, check_size};
-use consort_protocol::{ErrorCode, Filing, Problem, Uploaded, UserRole};
+use axum::http::{HeaderMap, header};
+use consort_protocol::{ErrorCode, Problem, UserRole};
 use consort_store::{Caller, ChatKey, Paging};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use utoipa::{IntoParams, ToSchema};
+use utoipa::IntoParams;
 
 use crate::error::Reply;
-use crate::layers::BODY_BYTES;
+
 use crate::{Api, ApiError};
 
 /// The other end of a request. Each host works this out in its own way, and adds it to the request.
@@ -32,20 +29,6 @@ pub(crate) struct User(pub Caller);
 pub(crate) struct Admin(pub Caller);
 pub(crate) struct Id(pub String);
 pub(crate) struct Params<T>(pub T);
-/// A JSON body. An empty one counts as `{}`.
-pub(crate) struct Body<T>(pub T);
-pub(crate) struct File(pub Upload, pub Filing);
-
-/// Describes [`File`] in the OpenAPI document.
-#[derive(ToSchema)]
-#[expect(dead_code)]
-pub(crate) struct FileForm {
-    #[schema(format = Binary)]
-    file: String,
-    scope: Option<consort_protocol::DocumentScope>,
-    replaces: Option<String>,
-    path: Option<String>,
-}
 
 #[derive(Default, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -163,100 +146,10 @@ impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for Params<T> {
     type Rejection = ApiError;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Reply<Self> {
-        Ok(Self(
-            Query::try_from_uri(&parts.uri)
-                .map_err(|error| unreadable(error.status(), error.body_text()))?
-                .0,
-        ))
+        Ok(Self(Query::try_from_uri(&parts.uri).map_err(|error| unreadable(&error.body_text()))?.0))
     }
 }
 
-impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for Body<T> {
-    type Rejection = ApiError;
-
-    async fn from_request(request: Request, state: &S) -> Reply<Self> {
-        refuse_oversize(request.headers())?;
-        let bytes = Bytes::from_request(request, state)
-            .await
-            .map_err(|error| unreadable(error.status(), error.body_text()))?;
-        Ok(Self(read_json(if bytes.is_empty() { b"{}" } else { &bytes })?))
-    }
-}
-
-pub(crate) fn read_json<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Problem> {
-    serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_slice(bytes)).map_err(
-        |error| {
-            Problem::bad_request(format!(
-                "The JSON is not valid: {}.",
-                consort_domain::text::clip(&error.to_string(), 300)
-            ))
-            .fix("See /api/openapi.json for the fields.")
-        },
-    )
-}
-
-impl<S: Send + Sync> FromRequest<S> for File {
-    type Rejection = ApiError;
-
-    async fn from_request(request: Request, state: &S) -> Reply<Self> {
-        refuse_oversize(request.headers())?;
-        let kind = request
-            .headers()
-            .get(header::CONTENT_TYPE)
-            .and_then(|kind| kind.to_str().ok())
-            .unwrap_or_default();
-        if !kind.starts_with("multipart/") {
-            let Body(Uploaded { upload_id, filing }) = Body::from_request(request, state).await?;
-            return Ok(Self(Upload::Presigned { id: upload_id }, filing));
-        }
-        let mut form = Multipart::from_request(request, state)
-            .await
-            .map_err(|error| unreadable(error.status(), error.body_text()))?;
-        let broken = |error: axum::extract::multipart::MultipartError| {
-            unreadable(error.status(), error.body_text())
-        };
-        let (mut file, mut fields) = (None, serde_json::Map::new());
-        while let Some(field) = form.next_field().await.map_err(broken)? {
-            if let Some(name @ ("scope" | "replaces" | "path")) = field.name() {
-                let (name, value) = (name.to_owned(), field.text().await.map_err(broken)?);
-                fields.extend((!value.is_empty()).then(|| (name, value.into())));
-            } else if field.name() == Some("file") {
-                let filename = field.file_name().unwrap_or_default().to_owned();
-                if file
-                    .replace(Upload::Inline {
-                        filename,
-                        bytes: field.bytes().await.map_err(broken)?,
-                    })
-                    .is_some()
-                {
-                    return Err(ApiError(
-                        Problem::bad_request("The form has more than one file.")
-                            .fix("Send each in a request of its own."),
-                    ));
-                }
-            }
-        }
-        Ok(Self(
-            file.ok_or_else(|| Problem::bad_request("The form has no field named file."))?,
-            read_json(&serde_json::to_vec(&fields)?)?,
-        ))
-    }
-}
-
-fn refuse_oversize(headers: &HeaderMap) -> Result<(), Problem> {
-    let length = headers
-        .get(header::CONTENT_LENGTH)
-        .and_then(|length| length.to_str().ok()?.parse::<u64>().ok());
-    length
-        .filter(|length| *length > BODY_BYTES as u64)
-        .map_or(Ok(()), |length| check_size("request", length, DOCUMENT_BYTES))
-}
-
-fn unreadable(status: StatusCode, why: String) -> Problem {
-    let too_large = check_size("request", u64::MAX, DOCUMENT_BYTES)
-        .err()
-        .filter(|_| status == StatusCode::PAYLOAD_TOO_LARGE);
-    too_large.unwrap_or_else(|| {
-        Problem::bad_request(format!("{}.", consort_domain::text::clip(&why, 300)))
-    })
+pub(crate) fn unreadable(why: &str) -> Problem {
+    Problem::bad_request(format!("{}.", consort_domain::text::clip(why, 300)))
 }

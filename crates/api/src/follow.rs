@@ -71,12 +71,12 @@ async fn whole(api: Arc<Api>, run: RunKey, mut event: ServerEvent) -> Result<Ser
     let store = &api.app.store;
     match &mut event.event {
         Event::Error(problem) => return Err(problem.clone().into()),
-        Event::Final { message_id, content, sources, .. } if event.truncated => {
+        Event::Final { message_id, content, sources, notices, .. } if event.truncated => {
             let thread =
                 store.run(&run).await?.ok_or_else(|| Problem::not_found("run"))?.ask.thread;
             let body =
                 store.body(&store.message_row(&run.chat, &thread, message_id).await?).await?;
-            (*content, *sources) = (body.content, body.sources);
+            (*content, *sources, *notices) = (body.content, body.sources, body.notices);
         }
         _ => {}
     }

@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use axum::Router;
-use axum::extract::{DefaultBodyLimit, Request};
+use axum::extract::Request;
 use axum::http::{HeaderName, HeaderValue, header};
 use axum::middleware::{Next, from_fn};
 use axum::response::{IntoResponse, Response};
@@ -15,8 +15,6 @@ use tracing::Instrument;
 use crate::{ApiError, Policy, Trace};
 
 const TRACE_ID: HeaderName = HeaderName::from_static("x-trace-id");
-/// The largest document, and room for the form around it.
-pub(crate) const BODY_BYTES: usize = consort_domain::limits::DOCUMENT_BYTES as usize + 64 * 1024;
 
 /// For a response that sets no other. On AWS, `SiteHeaders` in the template gives the site its own.
 const USUAL_HEADERS: [(&str, &str); 8] = [
@@ -48,7 +46,6 @@ pub fn layered(router: Router, policy: &Policy) -> Router {
     };
     // Put on the routes themselves, each layer would be built for every one of them at a cold start.
     (Router::new().fallback_service(router.method_not_allowed_fallback(wrong_method)))
-        .layer(DefaultBodyLimit::max(BODY_BYTES))
         .layer(CatchPanicLayer::custom(|_| {
             ApiError::from(anyhow::anyhow!("a handler panicked")).into_response()
         }))

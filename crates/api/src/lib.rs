@@ -1,5 +1,6 @@
 //! The HTTP routes and socket frames, the same on both hosts. A handler decodes, delegates and encodes.
 
+pub mod body;
 mod checkup;
 mod description;
 mod download;

@@ -38,7 +38,9 @@ pub(crate) async fn serve(
     let config = StreamableHttpServerConfig::default()
         .with_legacy_session_mode(false)
         .disable_allowed_hosts();
-    let config = config.with_sse_keep_alive(Some(HEARTBEAT));
+    let config = config
+        .with_sse_keep_alive(Some(HEARTBEAT))
+        .with_max_request_body_bytes(crate::body::USUAL_BYTES);
     let service = StreamableHttpService::new(
         move || Ok(tools.clone()),
         Arc::new(NeverSessionManager::default()),
@@ -141,10 +143,10 @@ impl Tools {
             loop {
                 let next = context.ct.run_until_cancelled(events.try_next()).await;
                 let next = next.ok_or_else(|| Problem::run_failed("The client has gone."))??;
-                if let Event::Final { content, status, sources, .. } =
+                if let Event::Final { content, status, sources, notices, .. } =
                     next.context("the run has no end")?.event
                 {
-                    return Ok(json!({"answer": content, "status": status, "sources": sources}));
+                    return Ok(json!({"answer": content, "status": status, "sources": sources, "notices": notices}));
                 }
             }
         })

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use consort_agents::Admitted;
-use consort_protocol::{ClientFrame, Event, Problem, ServerEvent};
+use consort_protocol::{Changed, ClientFrame, Event, Problem, ServerEvent};
 use consort_store::{Caller, ChatKey};
 use futures::StreamExt;
 use futures::stream::{self, BoxStream};
@@ -47,7 +47,9 @@ impl Api {
             let problem = Problem::bad_request("The admin has not allowed that model.");
             return Err(problem.fix(format!("Choose one of: {}.", allowed.join(", "))).into());
         }
-        self.app.store.set_model(chat, model).await
+        self.app.store.set_model(chat, model).await?;
+        self.app.announce(chat, Changed::Details).await;
+        Ok(())
     }
 
     async fn act(
@@ -58,7 +60,7 @@ impl Api {
         trace_id: &str,
     ) -> Result<BoxStream<'_, Result<ServerEvent>>> {
         let app = &self.app;
-        let frame = crate::extract::read_json(frame)?;
+        let frame = crate::body::read_json(frame)?;
         // Admission checks this beside its own reads.
         if !matches!(frame, ClientFrame::Chat(_)) {
             app.store.check_signed_in(caller).await?;

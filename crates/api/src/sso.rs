@@ -6,22 +6,29 @@
 use std::time::Duration;
 
 use anyhow::Result;
+use consort_domain::credentials::proven_domain;
 use consort_domain::text::{clip, listed, one_line};
 use consort_protocol::{ErrorCode, Problem};
 use consort_store::{Login, digest};
+use consort_tools::http::{BodyError, read_body};
 use openidconnect::core::{
-    CoreAuthenticationFlow, CoreClient, CoreClientAuthMethod, CoreProviderMetadata,
+    CoreAuthenticationFlow, CoreClient, CoreClientAuthMethod, CoreGenderClaim,
+    CoreJweContentEncryptionAlgorithm, CoreJwsSigningAlgorithm, CoreProviderMetadata,
     CoreUserInfoClaims,
 };
 use openidconnect::{
-    AuthType, AuthorizationCode, ClientId, ClientSecret, CsrfToken, EndpointMaybeSet,
-    EndpointNotSet, EndpointSet, HttpRequest, HttpResponse, IssuerUrl, Nonce, OAuth2TokenResponse,
-    PkceCodeChallenge, PkceCodeVerifier, RedirectUrl, Scope, TokenResponse,
+    AdditionalClaims, AuthType, AuthorizationCode, ClientId, ClientSecret, CsrfToken,
+    EndpointMaybeSet, EndpointNotSet, EndpointSet, HttpRequest, HttpResponse, IdToken, IssuerUrl,
+    Nonce, OAuth2TokenResponse, PkceCodeChallenge, PkceCodeVerifier, RedirectUrl, Scope,
+    TokenResponse,
 };
 
+use serde::{Deserialize, Serialize};
 use tokio::sync::OnceCell;
 
 pub(crate) const CALLBACK: &str = "/api/sso/callback";
+
+const ANSWER_BYTES: usize = 1 << 20;
 
 type Client = CoreClient<
     EndpointSet,
@@ -31,6 +38,21 @@ type Client = CoreClient<
     EndpointMaybeSet,
     EndpointMaybeSet,
 >;
+
+type TokenWithDomain = IdToken<
+    HostedDomain,
+    CoreGenderClaim,
+    CoreJweContentEncryptionAlgorithm,
+    CoreJwsSigningAlgorithm,
+>;
+
+#[derive(Debug, Serialize, Deserialize)]
+struct HostedDomain {
+    /// Google's claim for the organisation that manages an account.
+    hd: Option<String>,
+}
+
+impl AdditionalClaims for HostedDomain {}
 
 pub(crate) struct Sso {
     issuer: IssuerUrl,
@@ -117,6 +139,8 @@ impl Visit<'_> {
             client.exchange_code(AuthorizationCode::new(code))?.set_pkce_verifier(self.verifier());
         let tokens = exchange.request_async(&send).await.map_err(|error| refused(&cause(error)))?;
         let token = tokens.id_token().ok_or_else(|| refused("the provider sent no ID token"))?;
+        let token: TokenWithDomain =
+            token.to_string().parse().map_err(|error| refused(&cause(error)))?;
         let claims = token
             .claims(&client.id_token_verifier(), &Nonce::new(self.derive("nonce")))
             .map_err(|error| refused(&cause(error)))?;
@@ -131,7 +155,8 @@ impl Visit<'_> {
             email = info.email().map(|email| (email.to_string(), info.email_verified()));
         }
         let verified = email.as_ref().filter(|(_, verified)| *verified == Some(true));
-        let domain = verified.and_then(|(email, _)| Some(email.rsplit_once('@')?.1.to_lowercase()));
+        let hosted = claims.additional_claims().hd.as_deref();
+        let domain = verified.and_then(|(email, _)| proven_domain(&self.sso.issuer, email, hosted));
         let domains = &self.sso.domains;
         let welcome =
             domains.iter().any(|allowed| allowed == "*" || Some(allowed) == domain.as_ref());
@@ -190,7 +215,7 @@ fn cause(error: impl std::error::Error + Send + Sync + 'static) -> String {
 }
 
 /// A redirect is not followed, as it could carry the client's secret to another host.
-async fn send(request: HttpRequest) -> Result<HttpResponse, reqwest::Error> {
+async fn send(request: HttpRequest) -> Result<HttpResponse, BodyError> {
     static CLIENT: OnceCell<reqwest::Client> = OnceCell::const_new();
     let build = || async {
         consort_tools::http::client()
@@ -200,7 +225,7 @@ async fn send(request: HttpRequest) -> Result<HttpResponse, reqwest::Error> {
     };
     let answer = CLIENT.get_or_try_init(build).await?.execute(request.try_into()?).await?;
     let (status, headers) = (answer.status(), answer.headers().clone());
-    let mut response = HttpResponse::new(answer.bytes().await?.into());
+    let mut response = HttpResponse::new(read_body(answer, ANSWER_BYTES).await?);
     (*response.status_mut(), *response.headers_mut()) = (status, headers);
     Ok(response)
 }

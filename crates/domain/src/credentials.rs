@@ -106,6 +106,20 @@ pub fn too_many(seconds: u64) -> Problem {
         .retry_after(seconds)
 }
 
+/// The domain whose owner controls a sign-on account with this verified `email`. `hosted` is the
+/// provider's `hd` claim.
+///
+/// Anyone can make a personal Google account on a company address, and keep it after leaving.
+pub fn proven_domain(issuer: &str, email: &str, hosted: Option<&str>) -> Option<String> {
+    let domain = email.rsplit_once('@')?.1.to_lowercase();
+    let is_google = issuer.trim_end_matches('/') == "https://accounts.google.com";
+    match hosted {
+        Some(hosted) => Some(hosted.to_lowercase()),
+        None if is_google && domain != "gmail.com" => None,
+        None => Some(domain),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
@@ -152,5 +166,13 @@ mod tests {
                 prop_assert!(guesses.iter().filter(|at| **at + WINDOW > now).count() <= FAILURES);
             }
         }
+    }
+
+    #[test]
+    fn at_google_only_the_hosted_domain_shows_whose_an_account_is() {
+        let (google, email) = ("https://accounts.google.com", "a@Example.com");
+        assert_eq!(proven_domain(google, email, None), None);
+        assert_eq!(proven_domain(google, email, Some("example.com")).unwrap(), "example.com");
+        assert_eq!(proven_domain("https://id.example.com", email, None).unwrap(), "example.com");
     }
 }

@@ -2,7 +2,8 @@
 
 use consort_protocol::{Event, ServerEvent};
 
-use crate::text::{head, pieces};
+use crate::citations::CitedText;
+use crate::text::head;
 
 /// API Gateway closes a socket that is sent more than 32 KB at once.
 pub const FRAME_BYTES: usize = 32_000;
@@ -10,15 +11,18 @@ pub const FRAME_BYTES: usize = 32_000;
 const TOKEN_BYTES: usize = 5_000;
 
 /// `text` as events that are never cut.
-pub fn tokens(text: &str) -> impl Iterator<Item = Event> {
-    pieces(text, TOKEN_BYTES).map(|text| Event::Token { text: text.to_owned() })
+pub fn tokens(text: &CitedText) -> Vec<Event> {
+    let token = |(text, cited_at): (&str, _)| Event::Token { text: text.to_owned(), cited_at };
+    text.pieces(TOKEN_BYTES).map(token).collect()
 }
 
 /// The text that a client holds after `event`.
-pub fn apply(text: &mut String, event: &Event) {
+pub fn apply(text: &mut CitedText, event: &Event) {
     match event {
-        Event::Token { text: more } => text.push_str(more),
-        Event::Reset => text.clear(),
+        Event::Token { text: more, cited_at } => {
+            text.append(&CitedText::new(more, cited_at.clone()))
+        }
+        Event::Reset => *text = CitedText::default(),
         _ => {}
     }
 }
@@ -46,17 +50,21 @@ pub fn fit(mut event: ServerEvent) -> ServerEvent {
 /// Cuts each long text to `cap` bytes, and each list of sources to match.
 fn shorten(event: &mut Event, cap: usize) {
     let cut = |text: &mut String| text.truncate(head(text, cap).len());
-    let cut_answer = |content: &mut String, sources: &mut Vec<consort_protocol::Source>| {
+    let cut_answer = |content: &mut String,
+                      sources: &mut Vec<consort_protocol::Source>,
+                      notices: &mut Vec<String>| {
         cut(content);
+        notices.truncate(cap / 1_000);
+        notices.iter_mut().for_each(cut);
         sources.truncate(cap / 1_000);
     };
     match event {
         Event::History { messages, .. } => {
-            messages
-                .iter_mut()
-                .for_each(|message| cut_answer(&mut message.content, &mut message.sources));
+            messages.iter_mut().for_each(|message| {
+                cut_answer(&mut message.content, &mut message.sources, &mut message.notices)
+            });
         }
-        Event::Final { content, sources, .. } => cut_answer(content, sources),
+        Event::Final { content, sources, notices, .. } => cut_answer(content, sources, notices),
         Event::Plan { subtasks, .. } => {
             for subtask in subtasks {
                 cut(&mut subtask.input);
@@ -84,6 +92,7 @@ fn shorten(event: &mut Event, cap: usize) {
         | Event::Token { .. }
         | Event::Reset
         | Event::Configured { .. }
+        | Event::Changed { .. }
         | Event::Pong => {}
     }
 }
@@ -109,18 +118,20 @@ mod tests {
                 content: content.clone(),
                 status: MessageStatus::Complete,
                 sources: vec![source; sources],
-                usage: Usage::default(), report_url: None,
+                notices: vec![unit.repeat(100); sources],
+                usage: Usage::default(),
+                report_url: None,
             });
             let fitted = fit(whole.clone());
             prop_assert!(serde_json::to_vec(&fitted).unwrap().len() <= FRAME_BYTES);
             prop_assert_eq!(fitted.truncated, fitted.event != whole.event);
 
-            let mut text = String::new();
-            for token in tokens(&content) {
+            let mut text = CitedText::default();
+            for token in tokens(&content.as_str().into()) {
                 prop_assert!(serde_json::to_vec(&token).unwrap().len() < FRAME_BYTES - 500);
                 apply(&mut text, &token);
             }
-            prop_assert_eq!(text, content);
+            prop_assert_eq!(text.text, content);
         }
     }
 }

@@ -15,6 +15,7 @@ pub const DOCUMENTS_PER_QUESTION: usize = 100;
 pub const IMPORTED_MESSAGES: usize = 10_000;
 /// Keeps a change to all of a message's variants within one transaction.
 pub const VARIANTS: usize = 40;
+pub const CONTINUATIONS: usize = 40;
 
 pub fn check_length(what: &str, text: &str, most: usize) -> Result<(), Problem> {
     let length = text.chars().count();

@@ -52,6 +52,10 @@ pub enum PlanError {
     UnknownAgent(String),
     #[error("dependsOn names {0:?}, which is not a subtask")]
     UnknownDependency(String),
+    #[error(
+        "a subtask reads at most {DOCUMENTS_READ} documents; spread them over several, or search"
+    )]
+    TooManyDocuments,
     #[error("the dependencies form a cycle")]
     Cycle,
     #[error("the user has no documents, so rag cannot be used")]
@@ -157,6 +161,10 @@ impl WrittenSubtask {
         if self.id.is_empty() || self.id.len() > ID_BYTES || self.input.trim().is_empty() {
             return Err(PlanError::Incomplete);
         }
+        let read = self.read.unwrap_or_default();
+        if read.len() > DOCUMENTS_READ {
+            return Err(PlanError::TooManyDocuments);
+        }
         let mut depends_on = self.depends_on.unwrap_or_default();
         depends_on.sort();
         depends_on.dedup();
@@ -168,13 +176,7 @@ impl WrittenSubtask {
             input: clip(self.input.trim(), INPUT_CHARACTERS),
             depends_on,
             queries: queries.filter(|query| !query.is_empty()).take(QUERIES).collect(),
-            read: self
-                .read
-                .iter()
-                .flatten()
-                .map(|name| clip(name.trim(), 255))
-                .take(DOCUMENTS_READ)
-                .collect(),
+            read: read.iter().map(|name| clip(name.trim(), 255)).collect(),
         })
     }
 }

@@ -6,15 +6,12 @@ const POINTING: [&str; 13] = [
     "it", "its", "that", "they", "them", "their", "those", "there", "he", "she", "his", "her",
     "one",
 ];
-const SUMMARISING: [&str; 17] = [
+/// The starts of words that ask for a summary.
+const SUMMARISING: [&str; 13] = [
     "summar",
     "overview",
-    "tl;dr",
     "tldr",
-    "main points",
-    "key points",
     "résum",
-    "resum",
     "zusammenfass",
     "riassum",
     "خلاصه",
@@ -25,7 +22,6 @@ const SUMMARISING: [&str; 17] = [
     "要約",
     "요약",
 ];
-const WHOLE: [&str; 8] = ["file", "document", "pdf", "upload", "attachment", "this", "it", "whole"];
 
 fn words(text: &str) -> Vec<String> {
     text.to_lowercase()
@@ -46,27 +42,12 @@ pub fn refers_back(question: &str) -> bool {
         && (follows || words.iter().any(|word| POINTING.contains(&word.as_str())))
 }
 
-/// Which of `names`, newest first, `question` asks to have summed up. `chosen` says that the user
-/// picked them all for it.
-pub fn wanted_whole(question: &str, names: &[&str], chosen: bool) -> Vec<usize> {
-    let lower = question.to_lowercase();
-    if !SUMMARISING.iter().any(|word| lower.contains(word)) {
-        return Vec::new();
-    }
-    let asked = stems(question);
-    let named = |name: &str| {
-        let stem = stems(&name.rsplit_once('.').map_or(name, |(stem, _)| stem).replace('_', " "));
-        lower.contains(&name.to_lowercase())
-            || !stem.is_empty() && stem.iter().all(|term| asked.contains(term))
+/// Whether `question` seems to want a summary. Only the offline model may go by this.
+pub fn asks_for_summary(question: &str) -> bool {
+    let asks = |word: &String, start: &str| {
+        if start.is_ascii() { word.starts_with(start) } else { word.contains(start) }
     };
-    match (0..names.len()).filter(|at| named(names[*at])).collect::<Vec<_>>() {
-        named if !named.is_empty() => named,
-        _ if chosen || names.len() == 1 => (0..names.len()).collect(),
-        _ if words(question).iter().any(|word| WHOLE.contains(&word.as_str())) => {
-            (0..names.len().min(1)).collect()
-        }
-        _ => Vec::new(),
-    }
+    words(question).iter().any(|word| SUMMARISING.iter().any(|start| asks(word, start)))
 }
 
 /// The web addresses written in `text`, without the punctuation that follows them.
@@ -109,13 +90,8 @@ mod tests {
     }
 
     #[test]
-    fn a_summary_is_of_the_document_named_or_else_the_newest() {
-        let wanted = |question| wanted_whole(question, &["new.txt", "staff_handbook.pdf"], false);
-        assert_eq!(wanted("Summarise the staff handbook"), [1]);
-        assert_eq!(wanted("Summarize this file"), [0]);
-        assert!(
-            wanted("Summarise our travel rules").is_empty()
-                && wanted("What does this file say on pay?").is_empty()
-        );
+    fn a_request_for_a_summary_is_told_by_whole_words() {
+        let questions = ["Summarise this file", "请总结这个文件", "I presume it is paid."];
+        assert_eq!(questions.map(asks_for_summary), [true, true, false]);
     }
 }

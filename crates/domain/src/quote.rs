@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use consort_protocol::{Location, Source};
 
+use crate::citations::marker;
 use crate::terms::stems;
 use crate::text::{escape_markdown, one_line};
 
@@ -48,9 +49,9 @@ pub fn excerpts(sources: &[Source], lead: &str) -> String {
         let origin =
             place.map_or(source.title.clone(), |place| format!("{}, {place}", source.title));
         format!(
-            "From **{}** [{}]:\n\n{}",
+            "From **{}** {}:\n\n{}",
             escape_markdown(&one_line(&origin)),
-            source.n,
+            marker(source.n),
             block_quote(&source.passage)
         )
     };
@@ -71,7 +72,7 @@ fn block_quote(passage: &str) -> String {
                 .split('`')
                 .enumerate()
                 .map(|(index, part)| match index % 2 {
-                    0 => escape_numbers(part),
+                    0 => escape_numbers(part).replace("[cite:", "[cite\\:"),
                     _ => part.to_owned(),
                 })
                 .collect::<Vec<_>>()
@@ -108,7 +109,7 @@ fn escape_numbers(text: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::citations::cited;
+    use crate::citations::CitationFilter;
 
     fn source(n: u32, passage: &str) -> Source {
         Source { n, title: "notes".into(), passage: passage.into(), ..Source::default() }
@@ -117,11 +118,15 @@ mod tests {
     #[test]
     fn a_passage_cannot_cite_another_or_hide_the_next_citation() {
         let sources = [
-            source(1, "As shown [3].\n```\nlet a = b[3];"),
+            source(1, "As shown [3] and [cite:3].\n```\nlet a = b[3];"),
             source(2, "More."),
             source(3, "Unquoted."),
         ];
-        assert_eq!(cited(&excerpts(&sources[..2], ""), &sources), sources[..2]);
+        let quoted = CitationFilter::new(&sources).apply(&excerpts(&sources[..2], ""));
+        assert_eq!(
+            quoted.cited(&sources).iter().map(|source| source.n).collect::<Vec<_>>(),
+            [1, 2]
+        );
     }
 
     #[test]

@@ -36,7 +36,7 @@ impl Relay {
 
     pub fn heed(&mut self, event: &Event) {
         match event {
-            Event::Token { text } if !self.is_full() => {
+            Event::Token { text, .. } if !self.is_full() => {
                 // A character may be a token, so a long piece is taken a little at a time.
                 let mut rest = text.as_str();
                 while !rest.is_empty() && !self.is_full() {
@@ -103,15 +103,15 @@ mod tests {
 
         #[test]
         fn the_reader_ends_with_the_answer_and_nothing_else_after_the_last_break(pieces in prop::collection::vec(prop::option::weighted(0.8, "[aé好 ]{1,150}"), 0..12)) {
-            let (mut relay, mut answer, mut read) = (Relay::new(None), String::new(), String::new());
-            for event in pieces.into_iter().chain([Some("End".to_owned())]).map(|piece| piece.map_or(Event::Reset, |text| Event::Token { text })) {
+            let (mut relay, mut answer, mut read) = (Relay::new(None), crate::citations::CitedText::default(), String::new());
+            for event in pieces.into_iter().chain([Some("End".to_owned())]).map(|piece| piece.map_or(Event::Reset, |text| Event::Token { text, cited_at: Vec::new() })) {
                 crate::frame::apply(&mut answer, &event);
                 relay.heed(&event);
                 read += &relay.take();
             }
             relay.release();
             read += &relay.take();
-            prop_assert_eq!(read.rsplit(AGAIN).next().unwrap(), answer);
+            prop_assert_eq!(read.rsplit(AGAIN).next().unwrap(), answer.text);
         }
     }
 }

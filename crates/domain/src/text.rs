@@ -75,11 +75,11 @@ pub fn escape_markup(text: &str) -> String {
     text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
 }
 
-/// `text` as Markdown that displays exactly that text, and holds no citation marker.
+/// `text` as Markdown that displays exactly that text.
 pub fn escape_markdown(text: &str) -> String {
     let mut escaped = String::with_capacity(text.len());
     for character in text.chars() {
-        if "\\`*_[]<>#|~&".contains(character) {
+        if "\\`*_[]<>#|~&$".contains(character) {
             escaped.push('\\');
         }
         escaped.push(character);

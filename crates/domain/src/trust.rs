@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-/// Bytes to a token, from text that a model spells out to text that it has long pieces for.
+/// Bytes to a token, from text that a model spells out to text that it has long pieces for. No
+/// letter takes more than three.
 const BYTES: Range<f32> = 3.0..3.6;
 /// The share of words that are one token each, from another language's to the model's own.
 const KNOWN: Range<f32> = 0.5..0.7;
@@ -11,23 +12,28 @@ const LEAST: f32 = 0.05;
 /// A query's language shows in its first words.
 const WORDS: usize = 64;
 
-/// How far vectors can be relied on for `query`, up to 1. `tokens` counts a text's tokens.
+/// How far vectors can be relied on for `query`, up to 1. `tokens` gives the bytes that each of a
+/// text's tokens stands for: none for the unknown token, and none for a mark that was dropped.
 ///
 /// A model spells out a language or a code that it does not know, so long tokens are a good sign.
 /// Everyday words are short, though, so it is as good a sign that most words are one token each.
 /// That does not hold for a question about a code, whose other words say little.
-pub fn in_vectors(query: &str, tokens: &dyn Fn(&str) -> usize) -> f32 {
-    let bytes: usize = query.split_whitespace().map(str::len).sum();
-    let by_length = along(BYTES, bytes as f32 / tokens(query).max(1) as f32);
+pub fn in_vectors(query: &str, tokens: &dyn Fn(&str) -> Vec<usize>) -> f32 {
+    let all = tokens(query);
+    let by_length = along(BYTES, all.iter().sum::<usize>() as f32 / all.len().max(1) as f32);
     let words =
         query.split_whitespace().map(|word| word.trim_matches(|c: char| !c.is_alphanumeric()));
     let words: Vec<&str> = words.filter(|word| !word.is_empty()).take(WORDS).collect();
-    let is_code = |word: &&str| word.matches(char::is_numeric).count() >= 3 && tokens(word) > 1;
+    let is_code =
+        |word: &&str| word.matches(char::is_numeric).count() >= 3 && tokens(word).len() > 1;
     if words.iter().any(is_code) {
         return by_length;
     }
-    let known =
-        words.iter().filter(|word| word.chars().all(char::is_alphabetic) && tokens(word) == 1);
+    // A model that spells a script out has a token for each of its letters.
+    let is_word = |word: &str| {
+        word.chars().all(char::is_alphabetic) && (word.is_ascii() || word.chars().count() > 1)
+    };
+    let known = words.iter().filter(|word| is_word(word) && tokens(word) == [word.len()]);
     by_length.max(along(KNOWN, known.count() as f32 / words.len().max(1) as f32))
 }
 
@@ -42,14 +48,22 @@ mod tests {
     #[test]
     fn short_words_of_the_models_language_are_trusted_and_codes_and_other_languages_are_not() {
         let vocabulary = ["how", "do", "i", "get", "in", "is", "paid", "2024", "die"];
-        let count =
-            |word: &str| if vocabulary.contains(&word) { 1 } else { word.len().div_ceil(2) };
-        let tokens = |text: &str| text.split_whitespace().map(count).sum();
+        let cut = |word: &str| match word.chars().next().unwrap() {
+            _ if vocabulary.contains(&word) => vec![word.len()],
+            '\u{e00}'..='\u{e7f}' => vec![0],
+            '\u{900}'..='\u{97f}' => {
+                word.chars().filter(|c| *c < '\u{93a}').map(char::len_utf8).collect()
+            }
+            _ => vec![2; word.len().div_ceil(2)],
+        };
+        let tokens = |text: &str| text.split_whitespace().flat_map(cut).collect();
         for (query, trust) in [
             ("how do i get in", 1.0),
             ("how do i get paid in 2024", 1.0),
             ("how do i get inv-2024-0042 paid", LEAST),
             ("wer hat die rechnung bezahlt", LEAST),
+            ("พนักงานลาพักร้อนได้กี่วัน", LEAST),
+            ("छुट्टी के दिन कितने हैं", LEAST),
             ("", LEAST),
         ] {
             assert_eq!(in_vectors(query, &tokens), trust, "{query}");

@@ -21,6 +21,11 @@ use crate::{
 /// Tries of one model within one attempt at a job.
 const TRIES: u32 = 2;
 
+/// A reply is given up at this many bytes for each token that it was allowed. Prose takes about four.
+const BYTES_PER_TOKEN: u64 = 32;
+/// Allows for reasoning that a server does not count against the limit.
+const SPARE_BYTES: u64 = 64 << 10;
+
 pub struct Models {
     pub(crate) providers: Arc<Providers>,
     pub(crate) embedder: Option<Arc<dyn Embedder>>,
@@ -217,7 +222,10 @@ impl Models {
             // An estimate stands until the provider gives its own count, which a cut stream never does.
             let mut tokens = Tokens { input, ..Tokens::default() };
             meter.count(&ticket, tokens);
+            let mut room = ticket.max_output * BYTES_PER_TOKEN + SPARE_BYTES;
             while let Some(delta) = timeout(idle, deltas.try_next()).await.map_err(silent)?? {
+                let Some(left) = room.checked_sub(delta.size()) else { return draft.cut_off() };
+                room = left;
                 match &delta {
                     Delta::Usage(counted) => tokens = *counted,
                     Delta::Text(text) | Delta::Reasoning(text) | Delta::Arguments { text, .. } => {
@@ -298,6 +306,15 @@ impl Draft {
             (Delta::Stop(stop), _) => self.stop = Some(stop),
             (Delta::Usage(_) | Delta::Alive, _) => {}
         }
+    }
+
+    /// Ends a reply that has run far past its limit. Its text is kept, but no call can be trusted.
+    fn cut_off(mut self) -> Result<Reply, Fault> {
+        if !self.calls.is_empty() {
+            return Err(Fault::refused("it went on writing far past maxOutputTokens"));
+        }
+        self.stop = Some(Stop::Length);
+        self.finish()
     }
 
     fn finish(mut self) -> Result<Reply, Fault> {

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use consort_domain::text::{clip, one_line};
 use consort_protocol::Problem;
+use consort_tools::http::BodyError;
 
 /// A failure that another attempt may not meet. A bare [`Problem`] is one that it would.
 #[derive(Debug, thiserror::Error)]
@@ -120,5 +121,14 @@ impl From<reqwest::Error> for Fault {
     fn from(error: reqwest::Error) -> Self {
         // A base URL can hold a password.
         Self::passing(format!("{:#}", anyhow::Error::new(error.without_url())))
+    }
+}
+
+impl From<BodyError> for Fault {
+    fn from(error: BodyError) -> Self {
+        match error {
+            BodyError::Http(error) => error.into(),
+            BodyError::TooLarge(_) => Self::refused("its answer was far too large"),
+        }
     }
 }

@@ -75,6 +75,12 @@ pub struct Message {
     pub sources: Vec<Source>,
     pub status: MessageStatus,
     pub run_id: Option<String>,
+    /// The runs that wrote the earlier parts of an answer that was continued, oldest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub earlier_run_ids: Vec<String>,
+    /// What the answer had to do without.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notices: Vec<String>,
     pub parent_id: Option<String>,
     /// The ids that can stand in this place, this one included, oldest first.
     pub variants: Vec<String>,
@@ -114,6 +120,8 @@ pub struct ImportedMessage {
     pub sources: Vec<Source>,
     #[serde(default)]
     pub status: MessageStatus,
+    #[serde(default)]
+    pub notices: Vec<String>,
     #[serde(default)]
     pub attachments: Vec<String>,
     pub created_at: Option<Millis>,

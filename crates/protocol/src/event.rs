@@ -7,7 +7,7 @@ use utoipa::ToSchema;
 
 use crate::{Location, Message, MessageStatus, Millis, Mode, Problem};
 
-/// An event with its place in a run. `history`, `pong` and refusals belong to no run.
+/// An event with its place in a run. `history`, `changed`, `pong` and refusals belong to no run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ServerEvent {
@@ -88,8 +88,12 @@ pub enum Event {
     Notice {
         message: String,
     },
+    #[serde(rename_all = "camelCase")]
     Token {
         text: String,
+        /// Where in `text` the citations that are already certain begin, in characters.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        cited_at: Vec<usize>,
     },
     /// The text so far is void.
     Reset,
@@ -99,6 +103,9 @@ pub enum Event {
         content: String,
         status: MessageStatus,
         sources: Vec<Source>,
+        /// What the answer had to do without.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        notices: Vec<String>,
         usage: Usage,
         /// Where the answer of a deep research run downloads from.
         #[serde(skip_serializing_if = "Option::is_none")]
@@ -108,7 +115,21 @@ pub enum Event {
     Configured {
         model: Option<String>,
     },
+    /// The conversation was changed by something other than a run, and should be read again.
+    Changed {
+        what: Changed,
+    },
     Pong,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Changed {
+    /// A variant was chosen, a pair deleted, or messages imported.
+    Messages,
+    /// Its title or its model.
+    Details,
+    Deleted,
 }
 
 impl Event {
@@ -221,6 +242,10 @@ pub struct Source {
     pub conversation_id: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub message_id: Option<String>,
+    /// Where each `[n]` that cites it begins in the answer, in Unicode code points from 0. No other
+    /// bracket is a citation.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub cited_at: Vec<usize>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]

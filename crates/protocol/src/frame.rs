@@ -34,7 +34,10 @@ pub struct Chat {
     pub attachments: Vec<String>,
     /// Searches only these documents.
     pub document_ids: Vec<String>,
-    /// The question that this one is a variant of.
+    /// The message that this question follows. The default is the last one of the chosen branch.
+    pub parent_id: Option<String>,
+    /// The question that this one is a variant of. It keeps that one's mode, `webSearch`,
+    /// documents and images, where it gives none of its own.
     pub edit_of: Option<String>,
     /// The answer to write again, or its question.
     pub regenerate: Option<String>,

@@ -132,6 +132,11 @@ impl Account {
         self.owner.0 == ADMIN
     }
 
+    /// Whether its user comes in by single sign-on.
+    pub fn signs_on(&self) -> bool {
+        self.login.is_some() && self.password.is_none()
+    }
+
     pub fn describe(self) -> User {
         User {
             user_id: self.owner.to_string(),

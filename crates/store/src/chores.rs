@@ -46,11 +46,22 @@ pub enum ChoreKind {
     IndexHistory,
     /// Erases everything of the owner's, whose account has been deleted.
     EraseAccount,
+    /// Moves a guest's data to the owner, who has signed in where they were that guest.
+    MoveGuest {
+        guest: Owner,
+    },
     EraseDocument {
         document: DocumentKey,
         passages: usize,
         space: Option<String>,
     },
+}
+
+impl ChoreKind {
+    /// Whether it erases something that a user has deleted.
+    pub fn erases(&self) -> bool {
+        matches!(self, Self::Sweep { .. } | Self::EraseAccount | Self::EraseDocument { .. })
+    }
 }
 
 impl ChoreKey {

@@ -41,6 +41,18 @@ impl Store {
                 Problem::bad_request(format!("The configuration is not valid: {error}."))
             })?;
             check(&config)?;
+            // A price that is stored without its `output` reads as free, so no new one may lack it.
+            let mut patched =
+                patch["prices"].as_object().into_iter().flat_map(|prices| prices.keys());
+            let lacks_output = |name: &&String| {
+                config.prices.contains_key(*name) && set["prices"][name]["output"].is_null()
+            };
+            if let Some(name) = patched.find(lacks_output) {
+                let problem = Problem::bad_request(format!("The price of {name} has no output."));
+                return Err(problem
+                    .fix("Give both input and output. An embedding model's output is 0.")
+                    .into());
+            }
             let json = set.to_string();
             if json.len() > CONFIG_BYTES {
                 return Err(Problem::bad_request("The configuration is larger than 64 KB.").into());

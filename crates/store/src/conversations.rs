@@ -282,7 +282,7 @@ impl Store {
         self.change(write).await
     }
 
-    /// Stores a summary unless the messages that it covers have changed since `read`.
+    /// Stores a summary unless the messages that it covers, or the summary, have changed since `read`.
     ///
     /// It counts as a revision, so a rewrite that read the item earlier looks again and voids it.
     pub async fn set_summary(
@@ -290,14 +290,17 @@ impl Store {
         chat: &ChatKey,
         read: &ConversationRow,
         summary: &Summary,
-    ) -> Result<()> {
-        let write = Write::update(chat.key(), "SET #summary = :summary ADD #revision :one")
-            .when("#rewritten = :read");
-        self.table
-            .apply(
-                write.any(":summary", summary)?.number(":read", read.rewritten).number(":one", 1),
-            )
-            .await
+    ) -> Result<Written> {
+        let write = Write::update(chat.key(), "SET #summary = :summary ADD #revision :one");
+        let write = match &read.summary {
+            Some(before) => write
+                .when("#rewritten = :read AND #summary.#upTo = :before")
+                .text(":before", &before.up_to),
+            None => write.when("#rewritten = :read AND attribute_not_exists(#summary)"),
+        };
+        let write =
+            write.any(":summary", summary)?.number(":read", read.rewritten).number(":one", 1);
+        self.commit(vec![write]).await
     }
 
     async fn change(&self, write: Write) -> Result<()> {

@@ -3,6 +3,7 @@
 use anyhow::Result;
 use bytes::Bytes;
 use consort_domain::chunk::Passage;
+use consort_domain::time::DAY;
 use consort_protocol::{Document, DocumentStatus, Millis, Problem, UserKind};
 use futures::stream::BoxStream;
 use serde::{Deserialize, Serialize};
@@ -181,7 +182,7 @@ impl DocumentKey {
     /// Stores a new document, unless one with the same bytes has just been.
     pub fn create(&self, row: &DocumentRow) -> Result<Vec<Write>> {
         let claim =
-            Write::put(digest_key(&self.owner, &row.digest), &DigestRow { id: row.id.clone() })?
+            Write::put(digest_key(&self.owner, &row.digest), &Pointer { id: row.id.clone() })?
                 .if_absent();
         Ok(vec![Write::put(self.key(), row)?, claim, self.library_changed()])
     }
@@ -200,6 +201,16 @@ impl DocumentKey {
         vec![delete, Write::delete(digest_key(&self.owner, &read.digest)), self.library_changed()]
     }
 
+    /// Lets a question that named this document find the one that has taken its place, for a year.
+    pub fn put_successor(&self, successor: &str, now: Millis) -> Result<Write> {
+        let pointer = Pointer { id: successor.to_owned() };
+        Ok(Write::put(self.successor_key(), &pointer)?.expiring(now + 365 * DAY))
+    }
+
+    fn successor_key(&self) -> Key {
+        Key::new(partition(&self.owner), format!("SUCCESSOR#{}", self.id))
+    }
+
     /// Only the item, for a library that is being erased whole.
     pub fn erase(&self) -> Write {
         Write::delete(self.key())
@@ -216,7 +227,7 @@ impl DocumentKey {
 }
 
 #[derive(Serialize, Deserialize)]
-struct DigestRow {
+struct Pointer {
     id: String,
 }
 
@@ -252,9 +263,32 @@ impl Store {
         Err(Problem::not_found("document").into())
     }
 
+    /// The revision that is searched in the place of the document `id`, which may be that one itself.
+    pub async fn current_revision(
+        &self,
+        libraries: &[Owner],
+        id: &str,
+    ) -> Result<Option<DocumentRow>> {
+        for owner in libraries {
+            let mut key = DocumentKey::new(owner, id)?;
+            loop {
+                if let Some(row) = self.find_document(&key).await? {
+                    let Some(old) = row.replaces.clone() else { return Ok(Some(row)) };
+                    let old = self.find_document(&DocumentKey { id: old, ..key }).await?;
+                    return Ok(old.or(Some(row)));
+                }
+                let Some(Pointer { id }) = self.table.get(&key.successor_key()).await? else {
+                    break;
+                };
+                key.id = id;
+            }
+        }
+        Ok(None)
+    }
+
     /// The owner's document that has these bytes.
     pub async fn document_with(&self, owner: &Owner, digest: &str) -> Result<Option<DocumentRow>> {
-        let Some(DigestRow { id }) = self.table.get(&digest_key(owner, digest)).await? else {
+        let Some(Pointer { id }) = self.table.get(&digest_key(owner, digest)).await? else {
             return Ok(None);
         };
         self.find_document(&DocumentKey::new(owner, &id)?).await

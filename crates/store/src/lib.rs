@@ -7,6 +7,7 @@ mod accounts;
 mod adopt;
 mod attachments;
 mod audit;
+mod branch;
 mod chores;
 mod config;
 mod connections;
@@ -31,6 +32,7 @@ mod sweep;
 mod table;
 mod thread;
 mod tokens;
+mod transfer;
 mod web_cache;
 mod workspace;
 mod write;
@@ -60,8 +62,8 @@ pub use owner::{Caller, Owner};
 pub use runs::RunKey;
 pub use spend::{Amount, Ledger, NANOS_PER_USD, Tally};
 pub use table::{Page, Paging, Table};
-pub use thread::{Step, visible};
-pub use tokens::{TRUSTED_FOR, session};
+pub use thread::Step;
+pub use tokens::TRUSTED_FOR;
 pub use workspace::WorkspaceEntry;
 pub use write::{Key, Write, Written};
 
@@ -76,6 +78,8 @@ pub fn system_clock() -> Clock {
 pub struct Store {
     pub table: Table,
     pub files: Arc<dyn Files>,
+    /// Signalled when something that a user deleted has left the table, for a host that keeps it in a file.
+    pub erased: Arc<tokio::sync::Notify>,
     clock: Clock,
     memories: Arc<quick_cache::sync::Cache<Owner, Arc<Memories>>>,
     /// When each token was last found to be good, by its digest.
@@ -87,6 +91,7 @@ impl Store {
         Self {
             table,
             files,
+            erased: Arc::default(),
             clock,
             memories: Arc::new(quick_cache::sync::Cache::new(64)),
             trusted: Arc::new(quick_cache::sync::Cache::new(4_096)),

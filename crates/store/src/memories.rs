@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use consort_domain::memory::{Changes, Fact, UNDO, Vector};
-use consort_protocol::Memory;
+use consort_protocol::{Memory, Millis};
 use futures::TryStreamExt;
 use serde::{Deserialize, Serialize};
 
@@ -23,16 +23,19 @@ pub struct Memories {
     version: u64,
     /// Nothing is learned from the user's messages.
     pub paused: bool,
+    /// When learning was last switched on.
+    resumed_at: Millis,
     pub facts: BTreeMap<String, Arc<Fact>>,
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 struct Head {
     /// Tells this count from that of an erased user who had the same id.
     life: String,
     version: u64,
     paused: bool,
+    resumed_at: Millis,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -44,6 +47,11 @@ struct Row {
 }
 
 impl Memories {
+    /// From when the user's messages are learned from, if they are.
+    pub fn learning_since(&self) -> Option<Millis> {
+        (!self.paused).then_some(self.resumed_at)
+    }
+
     pub fn live(&self) -> Vec<&Fact> {
         self.facts.values().map(|fact| &**fact).filter(|fact| fact.is_live()).collect()
     }
@@ -61,7 +69,8 @@ impl Store {
     pub async fn memories(&self, owner: &Owner) -> Result<Arc<Memories>> {
         let held = self.memories.get(owner).unwrap_or_default();
         let head = key(owner, "VERSION");
-        let Head { life, version, paused } = self.table.get(&head).await?.unwrap_or_default();
+        let Head { life, version, paused, resumed_at } =
+            self.table.get(&head).await?.unwrap_or_default();
         let held = if held.life == life && held.version <= version { held } else { Arc::default() };
         if version == held.version {
             return Ok(held);
@@ -77,7 +86,7 @@ impl Store {
         }
         facts.retain(|_, fact| fact.memory.deleted_at.is_none_or(|at| at + UNDO > self.now()));
         // An item that changed during the query may have jumped past it, and is read the next time.
-        let memories = Arc::new(Memories { life, version, paused, facts });
+        let memories = Arc::new(Memories { life, version, paused, resumed_at, facts });
         self.memories.insert(owner.clone(), memories.clone());
         Ok(memories)
     }
@@ -94,7 +103,8 @@ impl Store {
     ) -> Result<Option<T>> {
         for race in 0..RACES {
             let read = self.memories(owner).await?;
-            let mut changes = Changes::new(read.facts.clone(), cap, self.now());
+            let mut changes = Changes::new(read.facts.clone(), cap, self.now())
+                .learning_since(read.learning_since());
             let value = change(&mut changes)?;
             let ((facts, changed), version) = (changes.finish(), read.version + 1);
             let life = if read.life.is_empty() { new_id() } else { read.life.clone() };
@@ -126,7 +136,7 @@ impl Store {
                 if !changed.is_empty() {
                     self.memories.insert(
                         owner.clone(),
-                        Arc::new(Memories { life, version, paused: read.paused, facts }),
+                        Arc::new(Memories { life, version, facts, ..*read }),
                     );
                 }
                 return Ok(Some(value));
@@ -147,10 +157,13 @@ impl Store {
 
     pub async fn pause_memory(&self, owner: &Owner, paused: bool) -> Result<()> {
         let write = Write::update(
-            key(owner, "VERSION"),
-            "SET #paused = :paused, #life = if_not_exists(#life, :life) ADD #version :one",
-        )
-        .text(":life", new_id());
-        self.table.apply(write.any(":paused", &paused)?.number(":one", 1)).await
+key(owner, "VERSION"),
+"SET #paused = :paused, #resumedAt = :now, #life = if_not_exists(#life, :life) ADD #version :one",
+)
+.when(if paused { "attribute_not_exists(#paused) OR #paused <> :paused" } else { "attribute_exists(#paused) AND #paused <> :paused" })
+.text(":life", new_id());
+        self.table
+            .apply(write.any(":paused", &paused)?.number(":now", self.now()).number(":one", 1))
+            .await
     }
 }

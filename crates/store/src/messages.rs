@@ -15,6 +15,9 @@ pub struct MessageRow {
     pub role: Speaker,
     pub status: MessageStatus,
     pub run_id: Option<String>,
+    /// The runs that wrote the earlier parts of an answer that was continued.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub earlier_runs: Vec<String>,
     pub attachments: Vec<String>,
     pub created_at: Millis,
     /// The revision at which this variant was last chosen. The highest among variants is shown.
@@ -30,6 +33,8 @@ pub struct Body {
     pub content: String,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub sources: Vec<Source>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notices: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<Problem>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -60,6 +65,7 @@ impl MessageRow {
             role,
             status,
             run_id: None,
+            earlier_runs: Vec::new(),
             attachments: Vec::new(),
             created_at: now,
             chosen,
@@ -117,12 +123,20 @@ impl Store {
     }
 
     /// Also finds a deleted message that still holds a place.
+    pub async fn find_message_row(
+        &self,
+        chat: &ChatKey,
+        thread: &str,
+        id: &str,
+    ) -> Result<Option<MessageRow>> {
+        if is_id(id) { self.table.get(&chat.message_key(thread, id)).await } else { Ok(None) }
+    }
+
     pub async fn message_row(&self, chat: &ChatKey, thread: &str, id: &str) -> Result<MessageRow> {
-        let row = match is_id(id) {
-            true => self.table.get(&chat.message_key(thread, id)).await?,
-            false => None,
-        };
-        Ok(row.ok_or_else(|| Problem::not_found("message"))?)
+        Ok(self
+            .find_message_row(chat, thread, id)
+            .await?
+            .ok_or_else(|| Problem::not_found("message"))?)
     }
 
     pub async fn live_message_row(
@@ -136,15 +150,25 @@ impl Store {
     }
 
     pub async fn body(&self, row: &MessageRow) -> Result<Body> {
-        match &row.body {
-            Some(held) => self.held(held).await,
-            None => Ok(Body::default()),
-        }
+        let Some(held) = &row.body else { return Ok(Body::default()) };
+        let mut body: Body = self.held(held).await?;
+        consort_domain::citations::locate(&body.content, &mut body.sources);
+        Ok(body)
     }
 
     pub async fn message(&self, step: Step) -> Result<Message> {
-        let Body { content, sources, error, report_url } = self.body(&step.row).await?;
-        let MessageRow { id, parent, role, status, run_id, attachments, created_at, .. } = step.row;
+        let Body { content, sources, notices, error, report_url } = self.body(&step.row).await?;
+        let MessageRow {
+            id,
+            parent,
+            role,
+            status,
+            run_id,
+            earlier_runs,
+            attachments,
+            created_at,
+            ..
+        } = step.row;
         let variants = step.variants;
         Ok(Message {
             id,
@@ -153,6 +177,8 @@ impl Store {
             sources,
             status,
             run_id,
+            earlier_run_ids: earlier_runs,
+            notices,
             parent_id: parent,
             variants,
             attachments,

@@ -15,6 +15,8 @@ struct Row {
     sk: String,
     run_id: Option<String>,
     #[serde(default)]
+    earlier_runs: Vec<String>,
+    #[serde(default)]
     attachments: Vec<String>,
 }
 
@@ -32,10 +34,12 @@ impl Store {
         });
         let used: HashSet<&str> = current
             .flat_map(|row| {
-                row.attachments
-                    .iter()
-                    .map(String::as_str)
-                    .chain(row.run_id.iter().filter_map(|id| id.rsplit('-').next()))
+                row.attachments.iter().map(String::as_str).chain(
+                    row.run_id
+                        .iter()
+                        .chain(&row.earlier_runs)
+                        .filter_map(|id| id.rsplit('-').next()),
+                )
             })
             .collect();
         let (mut folders, mut writes) = (HashSet::new(), Vec::new());

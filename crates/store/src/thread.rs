@@ -1,5 +1,6 @@
 //! Walks a conversation's tree of messages along one branch.
 
+use std::cmp::Reverse;
 use std::future::ready;
 
 use anyhow::Result;
@@ -14,12 +15,16 @@ use crate::{ChatKey, ConversationRow, MessageRow, Store, Write, depth};
 const PAGE: usize = 100;
 /// Leaves room in a transaction for the change that a switch of branch is part of.
 const SWITCHES: usize = 80;
+const DEEPEST: u32 = 999_999;
 
-/// A message on a branch, with the ids that could stand in its place.
+/// A row on a branch, with the rows that could stand in its place.
 #[derive(Clone, Debug)]
 pub struct Step {
     pub row: MessageRow,
+    /// The ids of the messages beside it, and its own unless it is deleted.
     pub variants: Vec<String>,
+    /// The ids of deleted rows beside it, under which further variants may be.
+    pub(crate) deleted_siblings: Vec<String>,
 }
 
 impl Store {
@@ -43,7 +48,8 @@ impl Store {
         steps.boxed()
     }
 
-    /// The chosen branch below `parent`, or from the start, oldest first.
+    /// The chosen branch below `parent`, or from the start, oldest first. It passes by a variant of
+    /// which every message has been deleted.
     pub fn descent(
         &self,
         chat: &ChatKey,
@@ -54,19 +60,54 @@ impl Store {
             chat,
             thread,
             parent.map_or(0, |id| depth(id).saturating_add(1)),
-            999_999,
+            DEEPEST,
             false,
         );
-        let steps = levels.scan(parent.map(str::to_owned), |parent, level| {
-            let step = level.map(|level| {
-                let children = level.iter().filter(|row| row.parent == *parent);
-                let row = children.max_by_key(|row| row.chosen)?.clone();
-                *parent = Some(row.id.clone());
-                Some(step(row, &level))
+        let start = (levels, parent.map(str::to_owned), chat.clone(), thread.to_owned());
+        let steps =
+            stream::try_unfold(start, move |(mut levels, parent, chat, thread)| async move {
+                let level = levels.try_next().await?.unwrap_or_default();
+                let children = children_by_choice(&level, parent.as_deref());
+                for row in &children {
+                    let leads_on = !row.is_deleted()
+                        || children.len() == 1
+                        || !self
+                            .next_messages(&chat, &thread, Some(&row.id), &[])
+                            .await?
+                            .is_empty();
+                    if leads_on {
+                        return Ok(Some((
+                            step(row.clone(), &level),
+                            (levels, Some(row.id.clone()), chat, thread),
+                        )));
+                    }
+                }
+                Ok(None)
             });
-            ready(step.transpose())
-        });
         steps.boxed()
+    }
+
+    /// The messages that a reader could see straight after `parent`, the chosen one first. Deleted
+    /// rows are looked through, and so are those in `deleting`.
+    pub async fn next_messages(
+        &self,
+        chat: &ChatKey,
+        thread: &str,
+        parent: Option<&str>,
+        deleting: &[String],
+    ) -> Result<Vec<MessageRow>> {
+        let is_gone = |row: &MessageRow| row.is_deleted() || deleting.contains(&row.id);
+        let mut levels =
+            self.levels(chat, thread, parent.map_or(0, |id| depth(id) + 1), DEEPEST, false);
+        let mut found = children_by_choice(&levels.try_next().await?.unwrap_or_default(), parent);
+        while found.iter().any(is_gone) {
+            let level = levels.try_next().await?.unwrap_or_default();
+            let look_through = |row: MessageRow| {
+                if is_gone(&row) { children_by_choice(&level, Some(&row.id)) } else { vec![row] }
+            };
+            found = found.into_iter().flat_map(look_through).collect();
+        }
+        Ok(found)
     }
 
     /// Every variant that follows `parent`.
@@ -95,7 +136,7 @@ impl Store {
         let mut wanted = self.ancestry(chat, &read.thread, target, 0);
         let mut beside = current.try_next().await?;
         let (mut writes, mut from) = (Vec::new(), depth(target) + 1);
-        while let Some(Step { row, variants }) = wanted.try_next().await? {
+        while let Some(Step { row, variants, deleted_siblings }) = wanted.try_next().await? {
             while beside.as_ref().is_some_and(|step| depth(&step.row.id) > depth(&row.id)) {
                 beside = current.try_next().await?;
             }
@@ -103,7 +144,7 @@ impl Store {
                 break;
             }
             from = depth(&row.id);
-            if variants.len() > 1 {
+            if !deleted_siblings.is_empty() || variants.iter().any(|id| *id != row.id) {
                 writes.push(chat.choose_row(&read.thread, &row.id, read.revision + 1));
             }
         }
@@ -149,32 +190,21 @@ impl Store {
     }
 }
 
-fn step(row: MessageRow, level: &[MessageRow]) -> Step {
-    let mut variants: Vec<String> = level
-        .iter()
-        .filter(|other| other.parent == row.parent)
-        .map(|other| other.id.clone())
-        .collect();
-    variants.sort();
-    Step { row, variants }
+fn children_by_choice(level: &[MessageRow], parent: Option<&str>) -> Vec<MessageRow> {
+    let mut children: Vec<MessageRow> =
+        level.iter().filter(|row| row.parent.as_deref() == parent).cloned().collect();
+    children.sort_by_key(|row| Reverse(row.chosen));
+    children
 }
 
-/// A branch, oldest first, as its reader sees it. A deleted message is passed over, and the next
-/// one inherits its parent and its variants so that no other branch is cut off.
-pub fn visible<'a>(steps: BoxStream<'a, Result<Step>>) -> BoxStream<'a, Result<Step>> {
-    let mut skipped: Option<(Option<String>, Vec<String>)> = None;
-    let shown = steps.try_filter_map(move |mut step| {
-        if step.row.is_deleted() {
-            let (_, variants) =
-                skipped.get_or_insert_with(|| (step.row.parent.clone(), Vec::new()));
-            variants.extend(step.variants.into_iter().filter(|id| *id != step.row.id));
-            return ready(Ok(None));
+fn step(row: MessageRow, level: &[MessageRow]) -> Step {
+    let (mut variants, mut deleted_siblings) = (Vec::new(), Vec::new());
+    for other in level.iter().filter(|other| other.parent == row.parent) {
+        if !other.is_deleted() {
+            variants.push(other.id.clone());
+        } else if other.id != row.id {
+            deleted_siblings.push(other.id.clone());
         }
-        if let Some((parent, variants)) = skipped.take() {
-            step.row.parent = parent;
-            step.variants.splice(0..0, variants);
-        }
-        ready(Ok(Some(step)))
-    });
-    shown.boxed()
+    }
+    Step { row, variants, deleted_siblings }
 }

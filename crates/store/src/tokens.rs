@@ -62,8 +62,11 @@ fn key_keys(owner: &Owner, key_id: &str) -> [Key; 2] {
     [Key::new(ALL_KEYS, key_id), Key::new(owner.partition(), format!("KEY#{key_id}"))]
 }
 
-fn lifetime(kind: UserKind) -> Millis {
-    match kind {
+/// How long a session lasts from its last use. One by single sign-on lasts this long from its start,
+/// so that someone whom the provider has removed is soon shut out here too.
+fn lifetime(account: &Account) -> Millis {
+    match account.kind {
+        _ if account.signs_on() => DAY,
         UserKind::Guest => 30 * DAY,
         UserKind::User => 7 * DAY,
     }
@@ -91,12 +94,12 @@ impl KeyRow {
     }
 }
 
-pub fn session(token: String, owner: &Owner, kind: UserKind) -> Session {
-    Session { token, user_id: owner.to_string(), kind, expires_in: lifetime(kind) / SECOND }
+fn session(token: String, owner: &Owner, kind: UserKind, lasts: Millis) -> Session {
+    Session { token, user_id: owner.to_string(), kind, expires_in: lasts / SECOND }
 }
 
 impl Store {
-    /// Who `token` belongs to. Using a session extends it.
+    /// Who `token` belongs to. Using a session extends it, unless it began by single sign-on.
     pub async fn authenticate(&self, token: &str, address: &str) -> Result<Option<Caller>> {
         let (digest, now) = (digest(token), self.now());
         let Some(row) = self.table.get::<TokenRow>(&token_key(&digest)).await? else {
@@ -111,8 +114,10 @@ impl Store {
         let Some(account) = account.filter(|account| row.admits(account, now)) else {
             return Ok(None);
         };
-        let until = now + lifetime(account.kind);
-        if row.valid_until.is_some_and(|old| old + HOUR < until) {
+        let until = now + lifetime(&account);
+        let moves =
+            |old: Millis| if account.signs_on() { old > until + HOUR } else { old + HOUR < until };
+        if row.valid_until.is_some_and(moves) {
             let [token, listed] =
                 TokenRow { valid_until: Some(until), ..row }.put_session(&digest)?;
             // A session that was ended or moved on meanwhile must not be put back as it was.
@@ -173,11 +178,21 @@ impl Store {
     pub fn new_session(&self, account: &Account) -> Result<(Session, [Write; 2])> {
         let token = new_secret("cs_")?;
         let writes = self.session_row(account).put_session(&digest(&token))?;
-        Ok((session(token, &account.owner, account.kind), writes))
+        Ok((session(token, &account.owner, account.kind, lifetime(account)), writes))
+    }
+
+    /// The session that `token`, which is the caller's, belongs to.
+    pub async fn describe_session(&self, token: &str, caller: &Caller) -> Result<Session> {
+        let (key, owner) = (token_key(&digest(token)), &caller.owner);
+        let (row, account) =
+            tokio::try_join!(self.table.get::<TokenRow>(&key), self.account(owner))?;
+        let fixed = row.and_then(|row| row.valid_until).filter(|_| account.signs_on());
+        let lasts = fixed.map_or(lifetime(&account), |until| until.saturating_sub(self.now()));
+        Ok(session(token.to_owned(), owner, caller.kind, lasts))
     }
 
     fn session_row(&self, account: &Account) -> TokenRow {
-        let valid_until = Some(self.now() + lifetime(account.kind));
+        let valid_until = Some(self.now() + lifetime(account));
         TokenRow { owner: account.owner.clone(), valid_until, epoch: account.epoch, kind: None }
     }
 
@@ -188,12 +203,13 @@ impl Store {
         self.commit(vec![token.when("attribute_exists(#validUntil)"), listed]).await.map(drop)
     }
 
-    /// Ends the caller's session. An API key is revoked by its id instead.
-    pub async fn end_session(&self, caller: &Caller) -> Result<()> {
-        let Some(digest) = &caller.credential else { return Ok(()) };
+    /// Ends the caller's session, and says whether there was one. An API key is revoked by its id instead.
+    pub async fn end_session(&self, caller: &Caller) -> Result<bool> {
+        let Some(digest) = &caller.credential else { return Ok(false) };
         let [token, listed] = session_keys(&caller.owner, digest).map(Write::delete);
         self.trusted.remove(digest);
-        self.commit(vec![token.when("attribute_exists(#validUntil)"), listed]).await.map(drop)
+        Ok(self.commit(vec![token.when("attribute_exists(#validUntil)"), listed]).await?
+            == Written::Yes)
     }
 
     /// Makes a key for the user of that id, and the user too if there is none.

@@ -15,6 +15,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 const FLAG: &str = "--child";
+const PROBE: Work = Work { name: "probe", memory: 1 << 30, output: 1 << 10 };
 
 /// A line of JSON, then raw bytes.
 pub struct Packet<T> {
@@ -62,6 +63,15 @@ impl Children {
         }))
     }
 
+    /// Shows that a child can be started here, under its limits, and answers.
+    pub async fn probe(&self) -> Result<()> {
+        let request = Packet { head: (), body: Bytes::new() };
+        match self.run::<()>(PROBE, Duration::from_secs(10), request).await? {
+            Ok(_) => Ok(()),
+            Err(death) => anyhow::bail!("a child process did not answer ({death:?})"),
+        }
+    }
+
     /// Dropping the future kills the child.
     pub async fn run<A>(
         &self,
@@ -73,8 +83,10 @@ impl Children {
         A: DeserializeOwned + Send + 'static,
     {
         // Otherwise a child of the same user could read this process's memory and environment.
+        // Lambda refuses `prctl`, and the work must go on without it there.
         #[cfg(target_os = "linux")]
-        rustix::process::set_dumpable_behavior(rustix::process::DumpableBehavior::NotDumpable)?;
+        let _ =
+            rustix::process::set_dumpable_behavior(rustix::process::DumpableBehavior::NotDumpable);
         let mut command = Command::new(&self.0);
         command.args([FLAG, work.name, &time.as_secs().to_string()]).env_clear().current_dir("/");
         let mut child = command
@@ -98,6 +110,11 @@ impl Children {
         });
         Ok(tokio::time::timeout(time, exchange).await.unwrap_or(Ok(Err(Death::TimedOut)))?)
     }
+}
+
+/// Call this first in the `main` of a program that calls [`Children::probe`].
+pub fn serve_probe() {
+    serve_if_child(PROBE, |request: Packet<()>| request);
 }
 
 /// If this process was started for `work`, answers its one request and exits.

@@ -67,7 +67,7 @@ impl PageReader {
             if !self.allowed.admits(&url) {
                 bail!(PRIVATE);
             }
-            let mut response =
+            let response =
                 self.client(self.allowed.has(&url))?.get(url.clone()).send().await.map_err(
                     |error| {
                         anyhow!(if format!("{error:?}").contains(PRIVATE) {
@@ -97,13 +97,11 @@ impl PageReader {
                 .unwrap_or_default()
                 .trim()
                 .to_lowercase();
-            let mut bytes = Vec::new();
-            while let Some(chunk) = response.chunk().await.map_err(|_| anyhow!("it was cut off"))? {
-                bytes.extend_from_slice(&chunk);
-                if bytes.len() > PAGE_BYTES {
-                    bail!("it is larger than {} MB", PAGE_BYTES >> 20);
-                }
-            }
+            let bytes =
+                http::read_body(response, PAGE_BYTES).await.map_err(|error| match error {
+                    http::BodyError::Http(_) => anyhow!("it was cut off"),
+                    too_large => too_large.into(),
+                })?;
             return Ok(Page { kind, bytes: bytes.into() });
         }
         bail!("it redirects too often")

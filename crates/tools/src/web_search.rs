@@ -16,6 +16,7 @@ use crate::page_reader::{Page, PageReader};
 
 const RESULTS: usize = 5;
 const TIMEOUT: Duration = Duration::from_secs(15);
+const ANSWER_BYTES: usize = 4 << 20;
 const LONGEST_WAIT: Duration = Duration::from_secs(10);
 
 pub struct WebSearch {
@@ -166,10 +167,11 @@ impl WebSearch {
         };
         let response = response.map_err(|_| anyhow!("the search service could not be reached"))?;
         match response.status().as_u16() {
-            200 => response
-                .json()
+            200 => http::read_body(response, ANSWER_BYTES)
                 .await
-                .map_err(|_| anyhow!("the search service's answer could not be read")),
+                .ok()
+                .and_then(|json| serde_json::from_slice(&json).ok())
+                .ok_or_else(|| anyhow!("the search service's answer could not be read")),
             status @ (401 | 403 | 432 | 433) => {
                 bail!("the search service refused the key or its plan is used up (status {status})")
             }

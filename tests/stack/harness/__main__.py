@@ -32,7 +32,7 @@ from .settings import (
     kept_stack,
     local,
 )
-from .suite import run_suite
+from .suite import GUESTS, run_suite
 
 
 def parse() -> tuple[argparse.Namespace, list[str]]:
@@ -128,6 +128,8 @@ async def run(options: argparse.Namespace, filters: list[str]) -> None:
             metrics.check(deployment.template)
         with step("Upgrading"):
             await lifecycle.check_upgrade(deployment, url)
+        with step("Running the guests' scenarios"):
+            await run_suite(env, [GUESTS])
         with step("Deleting"):
             await lifecycle.check_removal(deployment)
         with step("Deploying on the kept table, and erasing"):

@@ -40,12 +40,12 @@ async def check_upgrade(deployment: Deployment, url: str) -> None:
         form.add_field("file", _CONTENT, filename="upgrade.txt", content_type="text/plain")
         async with http.post("/api/documents", data=form) as response:
             document = (await response.json())["document"]["id"]
-        # Only another run of Provision puts the page back, and nothing changes here but code.
+        # Only another run of Provision puts the page back, and none of its properties changes here.
         await aws("s3", "delete_object", Bucket=deployment.ids["SiteBucket"], Key="index.html")
 
         # The emulator deletes a bucket that is not empty, which S3 refuses to do. Keeping the
         # site's lets `check_removal` see whether it was emptied.
-        await deployment.deploy(retain="SiteBucket")
+        await deployment.deploy(retain="SiteBucket", Access="guest")
 
         async with http.get("/api/conversations") as response:
             listed = [each["id"] for each in (await response.json())["conversations"]]

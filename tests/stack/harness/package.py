@@ -3,6 +3,7 @@
 import os
 import shlex
 import shutil
+import sys
 from pathlib import Path
 
 from . import template
@@ -14,6 +15,7 @@ _PACKAGES = STATE / "packages"
 _BINARIES = STATE / "binaries"
 _ENVIRONMENTS = STATE / "environments"
 _SAM_BUILD = STATE / "sam-build"
+_CONFINE = shlex.join([sys.executable, "-I", "-S", str(Path(__file__).with_name("seccomp.py"))])
 # Where this file exists, each launcher sources it with `$binary` set.
 PRELUDE = STATE / "prelude.sh"
 
@@ -50,7 +52,8 @@ async def build_release() -> None:
 def stage(bin_dir: Path | None, revision: int) -> Json:
     """The template to deploy: on the binaries in `bin_dir`, or else on what `sam build` made.
 
-    Each package's `bootstrap` is a launcher, which sends the binary's output to a file as it comes.
+    Each package's `bootstrap` is a launcher, which puts the binary under Lambda's seccomp filter
+    and sends its output to a file as it comes.
     A release binary travels in its package. A debug binary stays outside, being too slow to zip.
     """
     staged = template.load((ROOT if bin_dir else _SAM_BUILD) / "template.yaml")
@@ -79,7 +82,8 @@ def stage(bin_dir: Path | None, revision: int) -> Json:
             f"env -0 >{saved}.$$ && mv {saved}.$$ {saved}\n"
             f"binary={binary} prelude={shlex.quote(str(PRELUDE))}\n"
             '[ ! -e "$prelude" ] || . "$prelude"\n'
-            f"exec {home}/{program(binary)} >>{shlex.quote(str(LOGS / binary))}.log 2>&1\n"
+            f"exec {_CONFINE} {home}/{program(binary)} "
+            f">>{shlex.quote(str(LOGS / binary))}.log 2>&1\n"
         )
         launcher(binary).chmod(0o755)
         staged["Resources"][name]["Properties"]["CodeUri"] = str(package)

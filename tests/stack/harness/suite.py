@@ -9,7 +9,9 @@ from collections.abc import Mapping, Sequence
 from .processes import spawn
 from .settings import HarnessError
 
-_EVERYTHING = ["scenarios::", "stack::"]
+# These need a stack that takes guests, which it does only once it has been upgraded.
+GUESTS = "scenarios::guests::"
+_EVERYTHING = ["scenarios::", "stack::", "--skip", GUESTS]
 
 
 async def run_suite(env: Mapping[str, str], arguments: Sequence[str]) -> None:

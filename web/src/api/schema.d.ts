@@ -605,7 +605,7 @@ export interface paths {
         };
         get?: never;
         put?: never;
-        /** Starts a session with a username and a password. */
+        /** Starts a session with a username and a password. Sent with a guest's token, it brings their data along. */
         post: operations["log_in"];
         delete?: never;
         options?: never;
@@ -888,7 +888,7 @@ export interface paths {
         put?: never;
         /** Starts a guest's session, or refreshes the one whose token is sent. */
         post: operations["start_session"];
-        /** Signs out. */
+        /** Signs out. With an API key or the admin token there is no session to end, and `deleted` is false. */
         delete: operations["end_session"];
         options?: never;
         head?: never;
@@ -1095,6 +1095,8 @@ export interface components {
         Cancelled: {
             cancelled: boolean;
         };
+        /** @enum {string} */
+        Changed: "messages" | "details" | "deleted";
         Chat: {
             /**
              * @description Ids of uploaded images.
@@ -1112,12 +1114,18 @@ export interface components {
              */
             documentIds?: string[];
             /**
-             * @description The question that this one is a variant of.
+             * @description The question that this one is a variant of. It keeps that one's mode, `webSearch`,
+             *     documents and images, where it gives none of its own.
              * @default null
              */
             editOf?: string | null;
             /** @default auto */
             mode?: components["schemas"]["Mode"];
+            /**
+             * @description The message that this question follows. The default is the last one of the chosen branch.
+             * @default null
+             */
+            parentId?: string | null;
             /**
              * @description The answer to write again, or its question.
              * @default null
@@ -1465,6 +1473,8 @@ export interface components {
             /** @enum {string} */
             type: "notice";
         } | {
+            /** @description Where in `text` the citations that are already certain begin, in characters. */
+            citedAt?: number[];
             text: string;
             /** @enum {string} */
             type: "token";
@@ -1474,6 +1484,8 @@ export interface components {
         } | {
             content: string;
             messageId: string;
+            /** @description What the answer had to do without. */
+            notices?: string[];
             /** @description Where the answer of a deep research run downloads from. */
             reportUrl?: string | null;
             sources: components["schemas"]["Source"][];
@@ -1488,6 +1500,10 @@ export interface components {
             model?: string | null;
             /** @enum {string} */
             type: "configured";
+        } | {
+            /** @enum {string} */
+            type: "changed";
+            what: components["schemas"]["Changed"];
         } | {
             /** @enum {string} */
             type: "pong";
@@ -1551,6 +1567,7 @@ export interface components {
             attachments?: string[];
             content: string;
             createdAt?: components["schemas"]["u64"] | null;
+            notices?: string[];
             role: components["schemas"]["Speaker"];
             sources?: components["schemas"]["Source"][];
             status?: components["schemas"]["MessageStatus"];
@@ -1760,8 +1777,12 @@ export interface components {
             attachments: string[];
             content: string;
             createdAt: components["schemas"]["u64"];
+            /** @description The runs that wrote the earlier parts of an answer that was continued, oldest first. */
+            earlierRunIds?: string[];
             error?: components["schemas"]["Problem"] | null;
             id: string;
+            /** @description What the answer had to do without. */
+            notices?: string[];
             parentId?: string | null;
             reportUrl?: string | null;
             role: components["schemas"]["Speaker"];
@@ -1945,7 +1966,7 @@ export interface components {
         SearchResults: {
             results: components["schemas"]["SearchResult"][];
         };
-        /** @description An event with its place in a run. `history`, `pong` and refusals belong to no run. */
+        /** @description An event with its place in a run. `history`, `changed`, `pong` and refusals belong to no run. */
         ServerEvent: components["schemas"]["Event"] & {
             at?: components["schemas"]["u64"] | null;
             runId?: string | null;
@@ -1975,6 +1996,11 @@ export interface components {
         };
         /** @description A passage that `[n]` in an answer refers to. */
         Source: {
+            /**
+             * @description Where each `[n]` that cites it begins in the answer, in Unicode code points from 0. No other
+             *     bracket is a citation.
+             */
+            citedAt?: number[];
             /** @description With `messageId`, for a passage of the user's history. */
             conversationId?: string | null;
             documentId?: string | null;

@@ -1,14 +1,15 @@
 //! The code agent: a loop of model calls and tool calls, saved at every step.
 
 use anyhow::Result;
-use consort_domain::citations::cited;
+
 use consort_domain::run::Output;
 use consort_domain::text::head;
 use consort_models::{Block, OFFLINE_NOTICE, Offline, Stop, ToolCall, Turn};
-use consort_protocol::{Event, ModelRole, Problem, Speaker, ToolResult, ToolUse};
+use consort_protocol::{Event, ModelRole, Problem, Source, Speaker, ToolResult, ToolUse};
 use consort_store::Write;
 use futures::{StreamExt, stream};
 
+use super::continuation::Continuation;
 use super::speak::Speech;
 use super::tools::{self, Action};
 use super::workspace::{Changes, Workspace};
@@ -23,7 +24,12 @@ const CALLS_AT_ONCE: usize = 4;
 
 impl Worker<'_> {
     pub(super) async fn code(&self) -> Result<Outcome> {
-        let evidence = self.upstream();
+        let (evidence, continuation) = if self.run.ask.continues {
+            let Continuation { lead, evidence, prompt } = self.begin_continuation().await?;
+            (evidence, Some((lead, prompt)))
+        } else {
+            (self.upstream(), None)
+        };
         let mut request = self
             .request(
                 ModelRole::Code,
@@ -33,19 +39,17 @@ impl Worker<'_> {
             )
             .await?;
         request.tools = tools::declarations();
+        request.turns.extend(continuation.as_ref().map(|(_, prompt)| Turn::user(*prompt)));
         // The turns since the question. An earlier attempt at this job may have left some.
-        let saved = self
-            .context
-            .outputs
-            .iter()
-            .find(|(job, _)| *job == self.claim.job)
-            .and_then(|(_, output)| output.progress.clone());
+        let saved = self.saved_output().and_then(|output| output.progress.clone());
         let mut steps: Vec<Turn> =
             saved.map(serde_json::from_value).transpose()?.unwrap_or_default();
         let (asked, limit, mut workspace) =
             (request.turns.len(), self.meter.config.limits.max_tool_steps, Workspace::new(self));
+        // No other job of a continuation holds its passages, and the next one will need them.
+        let inherited = if self.run.ask.continues { &evidence.shown[..] } else { &[] };
         loop {
-            self.run_calls(&mut steps, &mut workspace).await?;
+            self.run_calls(&mut steps, &mut workspace, inherited).await?;
             let out_of_steps = steps.len() / 2 >= limit as usize;
             request.turns.splice(asked.., steps.iter().cloned());
             if let Some(results) = request.turns.last_mut().filter(|_| !steps.is_empty()) {
@@ -55,20 +59,18 @@ impl Worker<'_> {
                     Block::CachePoint
                 });
             }
-            let (reply, text) = self
+            let (reply, output) = self
                 .speak(
                     &request,
                     Speech {
                         shown: &evidence.shown,
                         aloud: self.answers(),
                         calls_tools: !out_of_steps,
-                        lead: "",
+                        lead: continuation.as_ref().map(|(lead, _)| lead),
                     },
                 )
                 .await?;
             if out_of_steps || reply.tool_calls().next().is_none() {
-                let output =
-                    Output { sources: cited(&text, &evidence.shown), text, ..Output::default() };
                 let stopped = Problem::run_failed(format!("It used all {limit} of its steps."))
                     .fix("Ask it to go on: its files are kept.");
                 return Ok(if out_of_steps {
@@ -93,7 +95,7 @@ impl Worker<'_> {
             });
             let events = announced.collect();
             steps.extend([turn, Turn { speaker: Speaker::User, blocks: Vec::new() }]);
-            self.save(&steps, events, None).await?;
+            self.save(&steps, inherited, events, None).await?;
         }
     }
 
@@ -101,7 +103,12 @@ impl Worker<'_> {
     ///
     /// A call has no effect until its changes are stored. So all start from the same files, and those
     /// after one that changed any are thrown away and run again.
-    async fn run_calls(&self, steps: &mut [Turn], workspace: &mut Workspace<'_>) -> Result<()> {
+    async fn run_calls(
+        &self,
+        steps: &mut [Turn],
+        workspace: &mut Workspace<'_>,
+        inherited: &[Source],
+    ) -> Result<()> {
         let Some(step) = steps.len().checked_sub(2) else { return Ok(()) };
         let calls = calls_of(&steps[step]);
         while steps[step + 1].blocks.len() < calls.len() {
@@ -125,6 +132,7 @@ impl Worker<'_> {
                 let result = ToolResult { content, is_error };
                 self.save(
                     steps,
+                    inherited,
                     vec![Event::ToolResult {
                         task_id: self.task().id.clone(),
                         call_id: self.call_id(step, at),
@@ -159,8 +167,18 @@ impl Worker<'_> {
     }
 
     /// A result, the files that it changed and the event that tells of it are stored as one.
-    async fn save(&self, steps: &[Turn], events: Vec<Event>, write: Option<Write>) -> Result<()> {
-        let output = Output { progress: Some(serde_json::to_value(steps)?), ..Output::default() };
+    async fn save(
+        &self,
+        steps: &[Turn],
+        inherited: &[Source],
+        events: Vec<Event>,
+        write: Option<Write>,
+    ) -> Result<()> {
+        let output = Output {
+            sources: inherited.to_vec(),
+            progress: Some(serde_json::to_value(steps)?),
+            ..Output::default()
+        };
         self.log
             .change(|run, change| {
                 change.output = Some((self.claim.job, output.clone()));

@@ -6,23 +6,23 @@ use anyhow::{Context as _, Result};
 use consort_domain::citations::strip;
 use consort_domain::context::{WINDOW, fitting};
 use consort_domain::question::refers_back;
-use consort_domain::run::{Output, Run};
+use consort_domain::run::{Output, Run, without_gaps};
 use consort_domain::text::head;
 use consort_domain::time;
 use consort_models::{Block, Turn};
 use consort_protocol::{Agent, Config, Speaker};
-use consort_store::{
-    Body, ChatKey, DocumentRow, Memories, MessageRow, Owner, RunKey, Store, depth,
-};
+use consort_store::{Body, ChatKey, Memories, MessageRow, Owner, RunKey, Store, depth};
 use futures::future::try_join_all;
 use futures::{StreamExt, TryStreamExt};
 
+use super::attached::{Attached, is_usable};
 use crate::Consort;
 use crate::prompts::{self, tagged};
 
 const DOCUMENT_NAMES: usize = 40;
 /// Older images are left out, which bounds a request's size.
 const IMAGES: usize = 12;
+const UNSEEN: &str = "Some earlier messages did not fit and are not yet summarised, so this answer was written without them.";
 
 pub(super) struct Context {
     /// The part of the system prompt that every agent shares.
@@ -32,6 +32,10 @@ pub(super) struct Context {
     messages: Vec<(MessageRow, Body)>,
     /// The orchestrator's view of the user's documents, newest first.
     pub documents: Vec<String>,
+    /// The documents that the question is limited to, at their current revisions.
+    pub document_ids: Vec<String>,
+    /// What every agent has to do without.
+    pub gaps: Vec<String>,
     /// What earlier jobs of the run have handed on.
     pub outputs: Vec<(usize, Output)>,
     pub memories: Arc<Memories>,
@@ -48,7 +52,8 @@ impl Context {
         let (store, chat, ask) = (&app.store, &key.chat, &run.ask);
         let routes = run.jobs[job].task.agent == Agent::Orchestrator;
         let last = if ask.continues { &ask.answer_id } else { &ask.question_id };
-        let (conversation, mut rows, profile, memories, documents, outputs) = tokio::try_join!(
+        let libraries = chat.owner.libraries(ask.user_kind);
+        let (conversation, mut rows, profile, memories, newest, attached, outputs) = tokio::try_join!(
             store.conversation(chat),
             unsummarised(
                 store,
@@ -67,13 +72,13 @@ impl Context {
                 }
             },
             async {
-                if routes {
-                    document_names(store, &chat.owner.libraries(ask.user_kind), &ask.document_ids)
-                        .await
+                if routes && ask.document_ids.is_empty() {
+                    document_names(store, &libraries).await
                 } else {
                     Ok(Vec::new())
                 }
             },
+            Attached::load(store, &libraries, &ask.document_ids),
             async {
                 if run.upstream(job).is_empty() && run.jobs[job].attempt == 0 {
                     Ok(Vec::new())
@@ -87,12 +92,18 @@ impl Context {
             .position(|row| row.id == ask.question_id)
             .context("the question is missing")?
             + 1;
+        let (read, oldest) = (rows.len(), rows.last().map_or(0, |row| depth(&row.id)));
         let mut history = rows.split_off(asked);
         if let Some(summary) = &conversation.summary {
             history.retain(|row| depth(&row.id) > depth(&summary.up_to));
         }
         let budget = u64::from(config.limits.context_tokens);
         let whole = fitting(&history.iter().map(|row| row.tokens).collect::<Vec<_>>(), budget);
+        let floor = conversation.summary.as_ref().map_or(0, |summary| depth(&summary.up_to) + 1);
+        let mut gaps = attached.gaps;
+        if whole < history.len() || read == WINDOW && oldest > floor {
+            gaps.push(UNSEEN.to_owned());
+        }
         // The last message is never left out, even if it has to be cut.
         history.truncate(whole.max(1));
         let bodies = try_join_all(rows.iter().chain(&history).map(|row| store.body(row))).await?;
@@ -120,7 +131,9 @@ impl Context {
             standing: standing.join("\n"),
             summary: conversation.summary.map(|summary| summary.text),
             messages,
-            documents,
+            documents: [newest, attached.names].concat(),
+            document_ids: attached.ids,
+            gaps,
             outputs,
             memories,
         })
@@ -187,7 +200,7 @@ impl Context {
             let place = |id| ids.iter().position(|known| *known == id);
             blocks.extend(row.attachments.iter().filter_map(|id| images[place(id)?].clone()));
             blocks.push(Block::Text(match at > asked {
-                true => consort_domain::run::without_gaps(&body.content).to_owned(),
+                true => without_gaps(&body.content, &body.sources).with_markers(),
                 false => strip(&body.content, &body.sources),
             }));
             turns.push(Turn { speaker: row.role, blocks });
@@ -215,23 +228,12 @@ async fn image(store: &Store, owner: &Owner, id: &str) -> Result<Option<Block>> 
     Ok(row.zip(bytes).map(|(row, bytes)| Block::Image { media_type: row.model_type, bytes }))
 }
 
-async fn document_names(
-    store: &Store,
-    libraries: &[Owner],
-    only: &[String],
-) -> Result<Vec<String>> {
-    let usable = |row: &DocumentRow| {
-        (row.is_searched() || row.is_being_read()) && (only.is_empty() || only.contains(&row.id))
-    };
-    let (page, most) = if only.is_empty() {
-        (DOCUMENT_NAMES, DOCUMENT_NAMES)
-    } else {
-        (1_000, only.len().min(DOCUMENT_NAMES))
-    };
+async fn document_names(store: &Store, libraries: &[Owner]) -> Result<Vec<String>> {
     let names = libraries.iter().map(|owner| {
-        let rows =
-            store.all_documents(owner, page).try_filter(|row| std::future::ready(usable(row)));
-        rows.map_ok(|row| row.filename).take(most).try_collect::<Vec<_>>()
+        let rows = store
+            .all_documents(owner, DOCUMENT_NAMES)
+            .try_filter(|row| std::future::ready(is_usable(row)));
+        rows.map_ok(|row| row.filename).take(DOCUMENT_NAMES).try_collect::<Vec<_>>()
     });
     Ok(try_join_all(names).await?.concat())
 }

@@ -6,10 +6,11 @@ use consort_domain::rank::interleave;
 use consort_domain::run::{DeepStep, Output};
 use consort_domain::text::{clip, tokens};
 use consort_models::{Offline, Request, Turn};
-use consort_protocol::{Event, ModelRole, Source};
+use consort_protocol::{ModelRole, Problem, Source};
 use futures::future::OptionFuture;
 
 use super::evidence::Evidence;
+use super::research::FOUND_NOTHING;
 use super::speak::Speech;
 use super::{Outcome, Worker};
 use crate::prompts::{self, tagged};
@@ -56,7 +57,7 @@ impl Worker<'_> {
             offline: Offline::Say("DONE".to_owned()),
         };
         let (reply, _) = self
-            .speak(&request, Speech { shown: &[], aloud: false, calls_tools: false, lead: "" })
+            .speak(&request, Speech { shown: &[], aloud: false, calls_tools: false, lead: None })
             .await?;
         Ok(Outcome::Queries(queries(&reply.text())))
     }
@@ -64,8 +65,9 @@ impl Worker<'_> {
     async fn search_everywhere(&self) -> Result<Output> {
         let (query, first) = ([self.task().input.clone()], self.task().id.ends_with("-1"));
         let links = if first { self.links() } else { Vec::new() };
-        let online = self.app.web.is_some() && self.run.ask.web_search != Some(false);
-        let web = OptionFuture::from(online.then(|| self.search_web(&query, &links, WEB_PASSAGES)));
+        let web = OptionFuture::from(
+            self.is_online().then(|| self.search_web(&query, &links, WEB_PASSAGES)),
+        );
         let own = async {
             self.search_documents(
                 &self.readable_documents(&self.scope()).await?,
@@ -124,17 +126,14 @@ impl Worker<'_> {
 
     async fn report(&self) -> Result<Outcome> {
         let mut found = self.found();
+        let failures = [self.run.notices(), self.run.lost_jobs(|_| true)].concat();
         if found.is_empty() {
-            let text = "Every search came back empty, so there is nothing to base a report on. Try a broader topic, or other words.".to_owned();
-            self.log.append(self.claim, Event::Token { text: text.clone() }).await?;
-            return Ok(Outcome::Written {
-                output: Output { text, ..Output::default() },
-                cut: false,
-            });
+            return self.nothing_found().await;
         }
         let room =
             self.affordable().await?.min(2 * u64::from(self.meter.config.limits.evidence_tokens));
         let sizes: Vec<u64> = found.iter().map(|source| tokens(&source.passage) + 50).collect();
+        let all = found.len();
         found.truncate(
             (1..=sizes.len())
                 .rfind(|count| sizes[..*count].iter().sum::<u64>() <= room)
@@ -142,8 +141,39 @@ impl Worker<'_> {
         );
         let mut evidence = Evidence::default();
         evidence.add_passages(&found);
+        failures.iter().for_each(|failure| evidence.add_gap(failure));
+        if found.len() < all {
+            let cut = format!(
+                "Only the best {} of the {all} passages that were found fit the report.",
+                found.len()
+            );
+            self.notice(&cut).await?;
+            evidence.add_gap(&cut);
+        }
         let offline = self.quote(&evidence);
         self.write(ModelRole::Report, prompts::DEEP_REPORT, evidence, offline).await
+    }
+
+    /// The topic is at fault only if the searches were really made.
+    async fn nothing_found(&self) -> Result<Outcome> {
+        let is_search = |job: usize| self.run.jobs[job].step == Some(DeepStep::Search);
+        let gaps = self.context.outputs.iter().filter_map(|(_, output)| output.gap.clone());
+        let failure =
+            gaps.filter(|gap| gap != FOUND_NOTHING).chain(self.run.lost_jobs(is_search)).next();
+        if let Some(failure) = failure {
+            let problem =
+                Problem::run_failed(format!("There is nothing to base a report on. {failure}"));
+            return Err(problem.fix("Try again in a few minutes.").into());
+        }
+        self.say(if self.is_online() {
+"Every search came back empty, so there is nothing to base a report on. Try a broader topic, or other words."
+} else {
+"Web search is off and your documents have nothing on this, so there is nothing to base a report on."
+}).await
+    }
+
+    fn is_online(&self) -> bool {
+        self.app.web.is_some() && self.run.ask.web_search != Some(false)
     }
 }
 

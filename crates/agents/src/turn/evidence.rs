@@ -37,7 +37,11 @@ impl Evidence {
         if output.text.is_empty() {
             self.add_passages(&output.sources);
         } else {
-            self.parts.push(tagged("findings", &[("task", task)], &output.text));
+            self.parts.push(tagged(
+                "findings",
+                &[("task", task)],
+                &output.cited_text().with_markers(),
+            ));
             self.shown.extend(output.sources.iter().cloned());
         }
         self.parts.extend(output.gap.iter().map(|gap| tagged("gap", &[("task", task)], gap)));
@@ -59,6 +63,10 @@ impl Evidence {
                 self.shown.push(source.clone());
             }
         }
+    }
+
+    pub fn add_gap(&mut self, gap: &str) {
+        self.parts.push(tagged("gap", &[], gap));
     }
 
     pub fn text(&self) -> String {

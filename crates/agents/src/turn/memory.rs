@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 use consort_domain::memory::{Changes, Fact, Origin, RECALLED, recall};
-use consort_domain::run::Output;
-use consort_domain::text::escape_markdown;
+
+use consort_domain::text::{escape_markdown, one_line};
 use consort_domain::time;
 use consort_protocol::{Activity, Event, Recalled};
 use consort_store::new_id;
@@ -11,7 +11,9 @@ use consort_store::new_id;
 use super::{Outcome, Worker};
 use crate::prompts::tagged;
 
-const PAUSED: &str = "Automatic memory is off. Only a message that is one sentence starting \"Remember that\" is saved.";
+const PAUSED: &str = "Automatic memory is off. Only a message that is one sentence starting \"Remember that\" is saved. A request to forget something is still carried out.";
+
+const GONE: &str = "That memory has been changed or deleted since you sent this. Send it as a new message to save it again.";
 
 impl Worker<'_> {
     /// What the prompt says of the user, and the memories in it if they are yet to be announced.
@@ -47,7 +49,7 @@ impl Worker<'_> {
         (parts.into_iter().flatten().map(|part| part + "\n\n").collect(), recalled.collect())
     }
 
-    pub(super) async fn announce(&self, memories: Vec<Recalled>) -> Result<()> {
+    pub(super) async fn show_recalled(&self, memories: Vec<Recalled>) -> Result<()> {
         if memories.is_empty() {
             return Ok(());
         }
@@ -66,15 +68,23 @@ impl Worker<'_> {
     pub(super) async fn remember(&self, fact: &str) -> Result<Outcome> {
         let chat = &self.log.key.chat;
         let origin = Origin { conversation_id: Some(chat.id.clone()), at: self.run.created_at };
+        let (store, cap) = (&self.app.store, self.meter.config.limits.max_memories);
         let add = |changes: &mut Changes| Ok(changes.add_manual(&new_id(), fact, &origin)?);
-        self.app
-            .store
-            .change_memories(&chat.owner, self.meter.config.limits.max_memories, None, add)
-            .await?;
-        let text = format!("I will remember that: {}", escape_markdown(fact));
-        for token in consort_domain::frame::tokens(&text).collect::<Vec<_>>() {
-            self.log.append(self.claim, token).await?;
-        }
-        Ok(Outcome::Written { output: Output { text, ..Output::default() }, cut: false })
+        // Answering the same message again must not bring back what the user has deleted since.
+        let ask = &self.run.ask;
+        let saved = !ask.repeated
+            && store
+                .change_memories(&chat.owner, cap, Some(&ask.question_id), add)
+                .await?
+                .is_some();
+        let has_it = |changes: &mut Changes| Ok(changes.saying(&one_line(fact)).is_some());
+        let text = if saved
+            || store.change_memories(&chat.owner, cap, None, has_it).await? == Some(true)
+        {
+            format!("I will remember that: {}", escape_markdown(fact))
+        } else {
+            GONE.to_owned()
+        };
+        self.say(&text).await
     }
 }

@@ -1,7 +1,9 @@
 //! One attempt at one job of a run: claim it, keep the lease while the agent works, store the result.
 
+mod attached;
 mod code;
 mod context;
+mod continuation;
 mod deep;
 mod evidence;
 mod memory;
@@ -22,12 +24,13 @@ use consort_domain::run::{Claim, LEASE, Output, Run, Superseded};
 use consort_domain::time::SECOND;
 use consort_models::metrics::Metric;
 use consort_models::{Meter, Transient};
-use consort_protocol::{Agent, Event, Millis, Problem, Subtask};
+use consort_protocol::{Agent, Millis, Problem, Subtask};
 use consort_store::RunKey;
 
 use self::context::Context;
 pub(crate) use self::context::unsummarised;
 use crate::Consort;
+use crate::prompts::tagged;
 use crate::run_log::{Draft, RunLog, unless_superseded};
 
 /// How often a worker looks for a cancel, which bounds how long a silent model stays connected.
@@ -42,8 +45,8 @@ pub(crate) struct Worker<'a> {
     /// The run as it was claimed.
     run: Run,
     context: Context,
-    /// What the prompt says of the user.
-    recalled: String,
+    /// What every prompt says before its own material: the user's memories, and what is missing.
+    preface: String,
 }
 
 enum Outcome {
@@ -108,7 +111,7 @@ async fn attempt(
     );
     let run = log.run().await;
     let work = async {
-        Worker { app, log, claim, meter, run, context: context?, recalled: String::new() }
+        Worker { app, log, claim, meter, run, context: context?, preface: String::new() }
             .begin()
             .await
     };
@@ -163,7 +166,7 @@ async fn attempt(
         }
         if let Ok(Outcome::Written { output, .. } | Outcome::Short { output, .. }) = &outcome {
             if run.answers(job) {
-                let (text, outputs) = (output.text.clone(), vec![output.clone()]);
+                let (text, outputs) = (output.cited_text(), vec![output.clone()]);
                 change.draft = Some(Draft { text, outputs });
             } else {
                 change.output = Some((job, output.clone()));
@@ -229,9 +232,17 @@ impl Worker<'_> {
             return self.remember(fact).await;
         }
         let (recalled, memories) = self.recall().await;
-        self.recalled = recalled;
+        self.preface = recalled;
+        for gap in &self.context.gaps {
+            self.preface += &(tagged("gap", &[], gap) + "\n\n");
+        }
+        if self.claim.job == 0 {
+            for gap in &self.context.gaps {
+                self.notice(gap).await?;
+            }
+        }
         // The model need not wait for the trace.
-        Ok(tokio::try_join!(biased; self.announce(memories), self.perform())?.1)
+        Ok(tokio::try_join!(biased; self.show_recalled(memories), self.perform())?.1)
     }
 
     async fn perform(&self) -> Result<Outcome> {
@@ -255,7 +266,17 @@ impl Worker<'_> {
         self.run.answers(self.claim.job)
     }
 
-    async fn notice(&self, message: impl Into<String>) -> Result<()> {
-        self.log.append(self.claim, Event::Notice { message: message.into() }).await
+    /// What an earlier attempt at this job stored.
+    fn saved_output(&self) -> Option<&Output> {
+        let own = self.context.outputs.iter().find(|(job, _)| *job == self.claim.job);
+        own.map(|(_, output)| output)
+    }
+
+    /// Tells the user of something that the answer goes on without. It is kept beside the answer.
+    async fn notice(&self, message: impl AsRef<str>) -> Result<()> {
+        let message = message.as_ref();
+        self.log
+            .change(|run, change| Ok(run.notice(self.claim, message, &mut change.effects)?))
+            .await
     }
 }

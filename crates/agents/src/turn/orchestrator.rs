@@ -2,12 +2,11 @@
 
 use anyhow::Result;
 use consort_domain::plan::{Means, Plan};
-use consort_domain::run::{Output, without_gaps};
-use consort_models::{Block, OFFLINE_NOTICE, Offline, Reply, Request, Stop, Tool, Turn};
+use consort_domain::run::Output;
+use consort_models::{Block, Offline, Reply, Request, Stop, Tool, Turn};
 use consort_protocol::{Agent, ModelRole, Speaker};
 use serde_json::json;
 
-use super::evidence::Evidence;
 use super::speak::Speech;
 use super::{Outcome, Worker};
 use crate::prompts::{self, tagged};
@@ -30,12 +29,6 @@ impl Worker<'_> {
         if ask.web_search == Some(true) && !means.web {
             self.notice("Web search is switched off in this deployment.").await?;
         }
-        if !ask.document_ids.is_empty() && !means.documents {
-            self.notice(
-                "None of the chosen documents can be searched: they were deleted, or failed.",
-            )
-            .await?;
-        }
         let mut request = Request {
             role: ModelRole::Orchestrator,
             purpose: "route",
@@ -50,17 +43,17 @@ impl Worker<'_> {
         // An invalid plan gets one repair.
         for purpose in ["route", "repair"] {
             request.purpose = purpose;
-            let (reply, text) = self
+            let (reply, output) = self
                 .speak(
                     &request,
-                    Speech { shown: &[], aloud: !must_search, calls_tools: true, lead: "" },
+                    Speech { shown: &[], aloud: !must_search, calls_tools: true, lead: None },
                 )
                 .await?;
             if reply.tool_calls().next().is_none() {
                 if must_search {
                     break;
                 }
-                return Ok(answered(&reply, text));
+                return Ok(answered(&reply, output));
             }
             if let Some(call) = reply
                 .tool_calls()
@@ -124,10 +117,10 @@ impl Worker<'_> {
             tools: Vec::new(),
             ..request
         };
-        let (reply, text) = self
-            .speak(&request, Speech { shown: &[], aloud: true, calls_tools: false, lead: "" })
+        let (reply, output) = self
+            .speak(&request, Speech { shown: &[], aloud: true, calls_tools: false, lead: None })
             .await?;
-        Ok(answered(&reply, text))
+        Ok(answered(&reply, output))
     }
 
     /// What this turn may and must use.
@@ -152,59 +145,10 @@ impl Worker<'_> {
         );
         notes.join("\n\n")
     }
-
-    /// Continues an answer with the passages, and under the numbers, that it was started with.
-    async fn carry_on(&self) -> Result<Outcome> {
-        let Some((row, body)) = self.context.last() else {
-            anyhow::bail!("the answer to continue is missing")
-        };
-        let mut evidence = Evidence::default();
-        if let Some(run) = &row.run_id {
-            let outputs = self.app.store.outputs(&self.log.key.chat.run(run)).await?;
-            outputs.iter().for_each(|(_, output)| evidence.add_passages(&output.sources));
-        }
-        evidence.add_passages(&body.sources);
-        let output = Output { sources: evidence.shown.clone(), ..Output::default() };
-        self.log
-            .change(|run, change| {
-                change.output = Some((self.claim.job, output.clone()));
-                Ok(run.check(self.claim)?)
-            })
-            .await?;
-        let mut turns = self.turns(&evidence.text()).await?;
-        turns.push(Turn::user(prompts::CONTINUE));
-        let request = Request {
-            role: ModelRole::Orchestrator,
-            purpose: "continue",
-            system: self.context.system(if evidence.shown.is_empty() {
-                &[]
-            } else {
-                &[prompts::CITING]
-            }),
-            turns,
-            tools: Vec::new(),
-            offline: Offline::Say(format!("\n\n{OFFLINE_NOTICE}")),
-        };
-        let (reply, text) = self
-            .speak(
-                &request,
-                Speech {
-                    shown: &evidence.shown,
-                    aloud: true,
-                    calls_tools: false,
-                    lead: without_gaps(&body.content),
-                },
-            )
-            .await?;
-        Ok(Outcome::Written { output: Output { text, ..output }, cut: reply.stop == Stop::Length })
-    }
 }
 
-fn answered(reply: &Reply, text: String) -> Outcome {
-    Outcome::Written {
-        output: Output { text, ..Output::default() },
-        cut: reply.stop == Stop::Length,
-    }
+fn answered(reply: &Reply, output: Output) -> Outcome {
+    Outcome::Written { output, cut: reply.stop == Stop::Length }
 }
 
 fn plan_of(reply: &Reply, means: Means) -> Result<Plan, String> {

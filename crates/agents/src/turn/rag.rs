@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 use consort_domain::rank;
 use consort_domain::run::Output;
-use consort_protocol::{SearchMode, SearchResult, Source};
+use consort_protocol::{Event, SearchMode, SearchResult, Source};
 use consort_search::{Entry, Scope};
 
 use super::Worker;
@@ -19,20 +19,33 @@ const SLOW_SEARCH: Duration = Duration::from_secs(3);
 impl Worker<'_> {
     pub(super) async fn retrieve(&self) -> Result<Output> {
         let documents = self.readable_documents(&self.scope()).await?;
-        let whole = self.wanted_whole(&documents);
-        if !whole.is_empty() {
-            return self.read_whole(&whole).await;
+        let (whole, unknown) = self.named_documents(&documents);
+        let mut gaps = Vec::new();
+        if !unknown.is_empty() {
+            gaps.push(format!(
+                "No document is named {}, so it was not read whole.",
+                unknown.join(" or ")
+            ));
+            self.notice(&gaps[0]).await?;
         }
-        let sources = self.search_documents(&documents, &self.queries(), PASSAGES).await?;
-        let gap =
-            sources.is_empty().then(|| "I found nothing about this in your documents.".to_owned());
-        Ok(Output { sources, gap, ..Output::default() })
+        let mut found = if whole.is_empty() {
+            let sources = self.search_documents(&documents, &self.queries(), PASSAGES).await?;
+            let gap = sources
+                .is_empty()
+                .then(|| "I found nothing about this in your documents.".to_owned());
+            Output { sources, gap, ..Output::default() }
+        } else {
+            self.read_whole(&whole).await?
+        };
+        gaps.extend(found.gap);
+        found.gap = (!gaps.is_empty()).then(|| gaps.join(" "));
+        Ok(found)
     }
 
     pub(super) fn scope(&self) -> Scope {
         Scope {
             owners: self.log.key.chat.owner.libraries(self.run.ask.user_kind),
-            document_ids: self.run.ask.document_ids.clone(),
+            document_ids: self.context.document_ids.clone(),
         }
     }
 
@@ -58,7 +71,9 @@ impl Worker<'_> {
                 .library
                 .uses_index(documents, self.meter.config.limits.in_process_passages as usize)
             {
-                self.notice("The search index is waking up, which can take half a minute.").await?;
+                let message =
+                    "The search index is waking up, which can take half a minute.".to_owned();
+                self.log.append(self.claim, Event::Notice { message }).await?;
             }
             std::future::pending::<Result<_>>().await
         };

@@ -19,6 +19,7 @@ const PASSAGES: usize = 8;
 const PASSAGES_PER_RESULT: usize = 3;
 const RESULTS_READ: usize = 3;
 const LINKS_READ: usize = 3;
+pub(super) const FOUND_NOTHING: &str = "The web search found nothing.";
 
 enum Fetched {
     Html(bytes::Bytes),
@@ -85,10 +86,7 @@ impl Worker<'_> {
             self.notice(gap).await?;
         }
         let sources = rank::interleave(rankings, limit + PASSAGES_PER_RESULT * links.len());
-        gaps.extend(
-            (sources.is_empty() && gaps.is_empty())
-                .then(|| "The web search found nothing.".to_owned()),
-        );
+        gaps.extend((sources.is_empty() && gaps.is_empty()).then(|| FOUND_NOTHING.to_owned()));
         Ok(Output { sources, gap: (!gaps.is_empty()).then(|| gaps.join(" ")), ..Output::default() })
     }
 

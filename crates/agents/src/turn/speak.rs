@@ -3,13 +3,14 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use consort_domain::citations::CitationFilter;
+use consort_domain::citations::{CitationFilter, CitedText};
 use consort_domain::frame;
+use consort_domain::run::Output;
 use consort_models::{Progress, Reply, Request};
 use consort_protocol::{Event, Source, TaskStatus};
 use tokio::sync::{Notify, mpsc};
 
-use super::Worker;
+use super::{Outcome, Worker};
 
 /// The first token goes out at once, and later ones this often: each is a write and a post.
 const FLUSH: Duration = Duration::from_millis(100);
@@ -21,33 +22,57 @@ pub(super) struct Speech<'a> {
     pub aloud: bool,
     /// Whether a tool call will be acted on, and the text before it therefore dropped.
     pub calls_tools: bool,
-    /// Text that the reply carries on from.
-    pub lead: &'a str,
+    /// Text that the reply carries on from, which the user has been sent.
+    pub lead: Option<&'a CitedText>,
 }
 
 impl Worker<'_> {
-    /// The reply, and its text after `lead` and the citation filter: exactly what the user was sent.
+    /// Sends text that no model is writing.
+    pub(super) async fn send_text(&self, text: &CitedText) -> Result<()> {
+        for token in frame::tokens(text) {
+            self.log.append(self.claim, token).await?;
+        }
+        Ok(())
+    }
+
+    /// Answers with words of our own.
+    pub(super) async fn say(&self, text: &str) -> Result<Outcome> {
+        let text = CitedText::from(text);
+        self.send_text(&text).await?;
+        Ok(Outcome::Written { output: Output::written(&text, &[]), cut: false })
+    }
+
+    /// The reply, and `lead` with its text after the citation filter: exactly what the user was sent.
     pub(super) async fn speak(
         &self,
         request: &Request,
         speech: Speech<'_>,
-    ) -> Result<(Reply, String)> {
+    ) -> Result<(Reply, Output)> {
         let (sender, receiver) = mpsc::unbounded_channel();
         let finished = Notify::new();
         let generate = async {
             let sender = sender;
             let job = &self.run.jobs[self.claim.job];
             let send = |event: Event| drop(sender.send(event));
+            let lead = speech.lead.cloned().unwrap_or_default();
             let mut start = CitationFilter::new(speech.shown);
-            start.apply(speech.lead);
-            let (mut filter, mut text) = (start.clone(), String::new());
-            let say = |text: &mut String, more: String| {
-                text.push_str(&more);
-                if speech.aloud && !more.is_empty() {
-                    send(Event::Token { text: more });
+            start.apply(&lead.text);
+            let (mut filter, mut text) = (start.clone(), lead.clone());
+            let say = |text: &mut CitedText, more: CitedText| {
+                text.append(&more);
+                if speech.aloud {
+                    frame::tokens(&more).into_iter().for_each(send);
                 }
             };
-            say(&mut text, speech.lead.to_owned());
+            let take_back = |text: &mut CitedText| {
+                if *text != lead {
+                    *text = CitedText::default();
+                    if speech.aloud {
+                        send(Event::Reset);
+                    }
+                    say(text, lead.clone());
+                }
+            };
             let (mut retrying, mut calling) = (false, false);
             let mut progress = |progress: Progress| match progress {
                 Progress::Text(_) if calling => {}
@@ -55,9 +80,7 @@ impl Worker<'_> {
                 // What led up to a call is not the answer, and is taken back without waiting for the call's end.
                 Progress::Calling if speech.calls_tools => {
                     (calling, filter) = (true, start.clone());
-                    if !std::mem::take(&mut text).is_empty() && speech.aloud {
-                        send(Event::Reset);
-                    }
+                    take_back(&mut text);
                 }
                 Progress::Calling => {}
                 Progress::Failed(problem) => {
@@ -66,11 +89,7 @@ impl Worker<'_> {
                 }
                 Progress::Again { fallback } => {
                     (calling, filter) = (false, start.clone());
-                    if text != speech.lead {
-                        text.clear();
-                        speech.aloud.then(|| send(Event::Reset));
-                        say(&mut text, speech.lead.to_owned());
-                    }
+                    take_back(&mut text);
                     if let Some(model) = fallback {
                         send(Event::Notice { message: format!("Falling back to {model}.") });
                     }
@@ -84,7 +103,7 @@ impl Worker<'_> {
             say(&mut text, filter.finish());
             finished.notify_one();
             // A failed reply's text is still logged, for a run that ends on it.
-            anyhow::Ok(reply.map(|reply| (reply, text)))
+            anyhow::Ok(reply.map(|reply| (reply, Output::written(&text, speech.shown))))
         };
         let (spoken, ()) = tokio::try_join!(biased; generate, self.flush(receiver, &finished))?;
         spoken
@@ -98,19 +117,21 @@ impl Worker<'_> {
         let mut waiting = Vec::new();
         while receiver.recv_many(&mut waiting, usize::MAX).await > 0 {
             let pause = tokio::time::sleep(FLUSH);
-            let (mut events, mut text) = (Vec::new(), String::new());
+            let (mut events, mut text) = (Vec::new(), CitedText::default());
             for event in waiting.drain(..) {
                 match event {
-                    Event::Token { text: more } => text.push_str(&more),
+                    Event::Token { .. } => frame::apply(&mut text, &event),
                     other => {
-                        events.extend(frame::tokens(&std::mem::take(&mut text)).chain([other]))
+                        events.extend(frame::tokens(&std::mem::take(&mut text)));
+                        events.push(other);
                     }
                 }
             }
-            for event in events.into_iter().chain(frame::tokens(&text)).collect::<Vec<_>>() {
+            events.extend(frame::tokens(&text));
+            for event in events {
                 self.log.append(self.claim, event).await?;
             }
-            if !text.is_empty() && !receiver.is_closed() {
+            if !text.text.is_empty() && !receiver.is_closed() {
                 tokio::select! {
                     biased;
                     () = finished.notified() => {}

@@ -1,13 +1,13 @@
 //! How a specialist writes: the answer if it is last, and otherwise only what the next agent needs.
 
 use anyhow::Result;
-use consort_domain::citations::cited;
+
 use consort_domain::plan;
 use consort_domain::question::refers_back;
 use consort_domain::run::Output;
 use consort_domain::text::{clip, tokens};
 use consort_models::{Offline, Request, Stop, Turn};
-use consort_protocol::{Activity, Agent, Event, ModelRole};
+use consort_protocol::{Agent, ModelRole};
 
 use super::evidence::Evidence;
 use super::speak::Speech;
@@ -27,14 +27,11 @@ impl Worker<'_> {
         let found = self
             .log
             .change(|run, change| {
-                run.check(self.claim)?;
+                run.begin_writing(self.claim, &mut change.effects)?;
                 let mut found = found.clone();
                 run.number(&mut found.sources);
                 change.output = Some((self.claim.job, found.clone()));
-                change
-                    .effects
-                    .events
-                    .push(Event::Status { status: Activity::Writing, memories: Vec::new() });
+
                 Ok(found)
             })
             .await?;
@@ -63,7 +60,7 @@ impl Worker<'_> {
             .turns(
                 &self.app.store,
                 &self.log.key.chat.owner,
-                &format!("{}{material}", self.recalled),
+                &format!("{}{material}", self.preface),
             )
             .await
     }
@@ -130,22 +127,19 @@ impl Worker<'_> {
         offline: Offline,
     ) -> Result<Outcome> {
         let request = self.request(role, prompt, &evidence, offline).await?;
-        let (reply, text) = self
+        let (reply, output) = self
             .speak(
                 &request,
                 Speech {
                     shown: &evidence.shown,
                     aloud: self.answers(),
                     calls_tools: false,
-                    lead: "",
+                    lead: None,
                 },
             )
             .await?;
         let cut = reply.stop == Stop::Length;
         let gap = cut.then(|| "This text was cut off before its end.".to_owned());
-        Ok(Outcome::Written {
-            output: Output { sources: cited(&text, &evidence.shown), text, gap, progress: None },
-            cut,
-        })
+        Ok(Outcome::Written { output: Output { gap, ..output }, cut })
     }
 }

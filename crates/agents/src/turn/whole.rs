@@ -1,8 +1,8 @@
 //! Reads documents from start to end, for a question that no few passages can answer.
 
 use anyhow::Result;
-use consort_domain::citations::{CitationFilter, cited, renumber};
-use consort_domain::question::wanted_whole;
+use consort_domain::citations::{CitationFilter, marker};
+
 use consort_domain::run::Output;
 use consort_domain::text::tokens;
 use consort_models::{Offline, Provider, Request, Turn};
@@ -22,24 +22,20 @@ const PASSAGES_PER_BATCH: usize = 200;
 const CITED_PER_BATCH: usize = 12;
 
 impl Worker<'_> {
-    /// The documents that the plan names, or that the question plainly asks to have summed up.
-    pub(super) fn wanted_whole(&self, documents: &[Entry]) -> Vec<Entry> {
-        let documents: Vec<&Entry> =
-            documents.iter().filter(|entry| entry.1.is_searched()).collect();
-        let names: Vec<&str> = documents.iter().map(|entry| entry.1.filename.as_str()).collect();
-        let named = self.task().read.iter().filter_map(|wanted| {
-            names.iter().position(|name| name.to_lowercase() == wanted.to_lowercase())
-        });
-        let by_rule = |text| wanted_whole(text, &names, !self.run.ask.document_ids.is_empty());
-        let question = if self.run.jobs.iter().filter(|job| job.gathers()).count() == 1 {
-            self.context.question()
-        } else {
-            ""
-        };
-        let wanted = [named.collect(), by_rule(&self.task().input), by_rule(question)]
-            .into_iter()
-            .find(|wanted| !wanted.is_empty());
-        wanted.into_iter().flatten().map(|at| documents[at].clone()).collect()
+    /// The documents that the plan names, and the names that no document has.
+    pub(super) fn named_documents(&self, documents: &[Entry]) -> (Vec<Entry>, Vec<&str>) {
+        let (mut found, mut unknown) = (Vec::new(), Vec::new());
+        for name in &self.task().read {
+            let lowercase = name.to_lowercase();
+            let is_named = |entry: &&Entry| {
+                entry.1.is_searched() && entry.1.filename.to_lowercase() == lowercase
+            };
+            match documents.iter().find(is_named) {
+                Some(entry) => found.push(entry.clone()),
+                None => unknown.push(name.as_str()),
+            }
+        }
+        (found, unknown)
     }
 
     /// Every passage where they fit one prompt, and otherwise cited notes on each stretch of them.
@@ -70,6 +66,9 @@ impl Worker<'_> {
         if batches.len() == 1 {
             return Ok(Output { sources: batches.remove(0), gap, ..Output::default() });
         }
+        self.log
+            .change(|run, change| Ok(run.begin_writing(self.claim, &mut change.effects)?))
+            .await?;
         let notes: Vec<Output> = stream::iter(batches)
             .map(|batch| self.take_notes(batch))
             .buffered(BATCHES_AT_ONCE)
@@ -78,14 +77,19 @@ impl Worker<'_> {
         self.log
             .change(|run, _| {
                 run.check(self.claim)?;
-                let mut all = Output { gap: gap.clone(), ..Output::default() };
-                for Output { text, sources, .. } in &notes {
-                    let mut numbered = sources.clone();
+                let (mut all, mut sources) = (String::new(), Vec::new());
+                for note in &notes {
+                    let mut numbered = note.sources.clone();
                     run.number(&mut numbered);
-                    all.text.extend([&renumber(text, sources, &numbered), "\n\n"]);
-                    all.sources.extend(numbered);
+                    let renumbered = |n: u32| {
+                        let at = note.sources.iter().position(|source| source.n == n);
+                        at.map_or(String::new(), |at| marker(numbered[at].n))
+                    };
+                    all.extend([&note.cited_text().rewrite(renumbered), "\n\n"]);
+                    sources.extend(numbered);
                 }
-                Ok(all)
+                let all = CitationFilter::new(&sources).apply(&all);
+                Ok(Output { gap: gap.clone(), ..Output::written(&all, &sources) })
             })
             .await
     }
@@ -144,12 +148,11 @@ impl Worker<'_> {
         };
         let text =
             Box::pin(self.app.models.generate(self.meter, &request, &mut |_| {})).await?.text();
-        let mut sources = cited(&text, &batch);
-        sources.truncate(CITED_PER_BATCH);
-        Ok(Output {
-            text: CitationFilter::new(&sources).apply(&text),
-            sources,
-            ..Output::default()
-        })
+        let all = Output::written(&CitationFilter::new(&batch).apply(&text), &batch);
+        let kept = &all.sources[..all.sources.len().min(CITED_PER_BATCH)];
+        Ok(Output::written(
+            &CitationFilter::new(kept).apply(&all.cited_text().with_markers()),
+            kept,
+        ))
     }
 }

@@ -17,8 +17,9 @@ use consort_protocol::openai::{
 use consort_protocol::{ErrorCode, Mode, Problem};
 
 use self::reply::Writer;
+use crate::body::{Body, HISTORY_BYTES};
 use crate::error::Reply;
-use crate::extract::{Body, Id, User};
+use crate::extract::{Id, User};
 use crate::router::{Routes, routes};
 use crate::{Api, ApiError, Trace};
 
@@ -47,7 +48,7 @@ async fn complete(
     State(api): State<Arc<Api>>,
     User(caller): User,
     Trace(trace_id): Trace,
-    Body(request): Body<CompletionRequest>,
+    Body(request): Body<CompletionRequest, HISTORY_BYTES>,
 ) -> Reply<Response> {
     let most_tokens = request.max_completion_tokens.or(request.max_tokens);
     let (streams, model) = (request.stream == Some(true), request.model.clone());

@@ -18,7 +18,7 @@ use tokio::time::{Instant, timeout, timeout_at};
 
 use crate::error::Reply;
 use crate::explain;
-use crate::export::source_list;
+use crate::export::{notice_list, source_list};
 use crate::follow::{Events, HEARTBEAT, server_sent};
 
 /// The longest that an agent's first words are held, to see whether a tool call follows them.
@@ -41,6 +41,7 @@ enum Step {
 struct Ending {
     cut: bool,
     sources: Vec<Source>,
+    notices: Vec<String>,
     usage: Usage,
 }
 
@@ -63,7 +64,7 @@ impl Writer {
                     break ending;
                 }
             };
-            let content = Some([self.relay.text(), &source_list(&ending.sources)].concat());
+            let content = Some([self.relay.text(), &ending.appendix()].concat());
             let choice = Choice {
                 message: Some(Said { role: Some(PromptRole::Assistant), content }),
                 ..ending.choice()
@@ -136,11 +137,15 @@ impl Writer {
             };
             let event = next?.context("the run's log ended before the run did")?.event;
             self.relay.heed(&event);
-            if let Event::Final { status, sources, usage, .. } = event {
-                let sources = consort_domain::citations::cited(self.relay.text(), &sources);
+            if let Event::Final { status, mut sources, notices, usage, .. } = event {
+                // The reader may have asked for less than was written.
+                let length = self.relay.text().chars().count();
+                sources.iter_mut().for_each(|source| source.cited_at.retain(|at| *at < length));
+                sources.retain(|source| !source.cited_at.is_empty());
                 return Ok(Step::End(Ending {
                     cut: status == MessageStatus::Length || self.relay.is_full(),
                     sources,
+                    notices,
                     usage,
                 }));
             }
@@ -148,8 +153,7 @@ impl Writer {
     }
 
     fn last_chunks(mut self, ending: Ending, with_usage: bool) -> Vec<Completion> {
-        let rest =
-            Some(self.relay.take() + &source_list(&ending.sources)).filter(|rest| !rest.is_empty());
+        let rest = Some(self.relay.take() + &ending.appendix()).filter(|rest| !rest.is_empty());
         let usage = with_usage.then(|| Completion {
             usage: Some(ending.usage()),
             ..self.completion(CHUNK, Vec::new())
@@ -184,6 +188,11 @@ impl Writer {
 const CHUNK: &str = "chat.completion.chunk";
 
 impl Ending {
+    /// These clients show only the text, so what stands beside an answer follows it.
+    fn appendix(&self) -> String {
+        notice_list(&self.notices) + &source_list(&self.sources)
+    }
+
     fn choice(&self) -> Choice {
         Choice {
             finish_reason: Some(if self.cut { "length" } else { "stop" }.to_owned()),

@@ -29,6 +29,7 @@ pub(super) fn read(request: CompletionRequest, mode: Mode) -> Result<Passing, Pr
             role,
             content,
             sources: Vec::new(),
+            notices: Vec::new(),
             status: Default::default(),
             attachments: Vec::new(),
             created_at: None,

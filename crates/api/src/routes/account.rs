@@ -15,8 +15,9 @@ use consort_store::{Caller, Ledger, Owner};
 use futures::TryStreamExt;
 
 use super::{App, Routes};
+use crate::body::Body;
 use crate::error::Reply;
-use crate::extract::{Body, Id, ListParams, Params, User};
+use crate::extract::{Id, ListParams, Params, User};
 use crate::router::routes;
 use crate::{Api, Trace};
 

@@ -14,9 +14,10 @@ use serde_json::{Map, Value};
 use utoipa::{IntoParams, ToSchema};
 
 use super::{App, Routes};
+use crate::body::Body;
 use crate::download;
 use crate::error::Reply;
-use crate::extract::{Admin, Body, ListParams, Params};
+use crate::extract::{Admin, ListParams, Params};
 use crate::router::routes;
 
 pub(super) fn routes() -> Routes {

@@ -16,8 +16,9 @@ use serde::Deserialize;
 use utoipa::IntoParams;
 
 use super::{App, Routes};
+use crate::body::Body;
 use crate::error::Reply;
-use crate::extract::{Body, ConversationParam, Id, Params, User, accepts};
+use crate::extract::{ConversationParam, Id, Params, User, accepts};
 use crate::follow::server_sent;
 use crate::router::routes;
 use crate::{Api, Trace, unstoppable};

@@ -6,17 +6,18 @@ use axum::response::Response;
 use consort_domain::limits::{TITLE_CHARACTERS, check_length};
 use consort_domain::text::{clip, one_line};
 use consort_protocol::{
-    Agent, AuditAction, Conversation, ConversationFields, ConversationList, ConversationResponse,
-    Deleted, ExportFormat, Message, Problem, Task, TaskList,
+    Agent, AuditAction, Changed, Conversation, ConversationFields, ConversationList,
+    ConversationResponse, Deleted, ExportFormat, Message, Problem, Task, TaskList,
 };
-use consort_store::{ChatKey, ConversationRow, visible};
+use consort_store::{ChatKey, ConversationRow};
 use futures::TryStreamExt;
 use serde::Deserialize;
 use utoipa::IntoParams;
 
 use super::{App, Routes};
+use crate::body::Body;
 use crate::error::Reply;
-use crate::extract::{Body, ConversationParam, Id, ListParams, Params, Peer, User};
+use crate::extract::{ConversationParam, Id, ListParams, Params, Peer, User};
 use crate::router::routes;
 use crate::socket::AGENT_PATH;
 use crate::{Api, Trace, download};
@@ -111,6 +112,7 @@ async fn change_conversation(
                 &title(&body)?.ok_or_else(|| Problem::bad_request("The title is empty."))?,
             )
             .await?;
+        api.app.announce(&chat, Changed::Details).await;
     }
     get_conversation(api, user, peer, id).await
 }
@@ -181,12 +183,14 @@ async fn export(
     let (store, chat) = (&api.app.store, named.key(&caller, None)?);
     let row = store.conversation(&chat).await?;
     let messages =
-        visible(store.descent(&chat, &row.thread, None)).map_ok(|step| store.message(step));
+        store.messages_after(&chat, &row.thread, None).map_ok(|step| store.message(step));
     let messages: Vec<Message> = messages.try_buffered(16).try_collect().await?;
     let conversation = describe(&api, &peer, row);
-    let file = crate::export::export(&conversation, &messages, params.format.unwrap_or_default())?;
-    let filename =
-        format!("{}.{}", clip(&conversation.title.replace(['/', '\\'], " "), 80), file.extension);
+    let name = clip(&conversation.title.replace(['/', '\\'], " "), 80);
+    let write =
+        move || crate::export::export(&conversation, &messages, params.format.unwrap_or_default());
+    let file = tokio::task::spawn_blocking(write).await??;
+    let filename = format!("{name}.{}", file.extension);
     Ok(download::made(
         store,
         &caller.owner,

@@ -13,8 +13,9 @@ use serde::Deserialize;
 use utoipa::IntoParams;
 
 use super::{App, Routes};
+use crate::body::{Body, DOCUMENT, File, FileForm, IMAGE};
 use crate::error::Reply;
-use crate::extract::{Body, File, FileForm, Id, ListParams, Params, User};
+use crate::extract::{Id, ListParams, Params, User};
 use crate::router::routes;
 use crate::{Peer, Trace, download};
 
@@ -61,7 +62,7 @@ async fn add_document(
     api: App,
     User(caller): User,
     Trace(trace_id): Trace,
-    File(upload, filing): File,
+    File(upload, filing): File<DOCUMENT>,
 ) -> Reply<(StatusCode, Json<DocumentResponse>)> {
     let document = api.app.add_document(&caller, upload, filing, &trace_id).await?;
     api.audit(caller.did(AuditAction::DocumentUploaded, &document.id)).await;
@@ -175,7 +176,7 @@ async fn start_upload(
 async fn add_image(
     api: App,
     User(caller): User,
-    File(upload, _): File,
+    File(upload, _): File<IMAGE>,
 ) -> Reply<(StatusCode, Json<AttachmentResponse>)> {
     let attachment = api.app.add_image(&caller.owner, upload).await?;
     api.audit(caller.did(AuditAction::ImageUploaded, &attachment.id)).await;

@@ -7,8 +7,9 @@ use serde::Deserialize;
 use utoipa::IntoParams;
 
 use super::{App, Routes};
+use crate::body::Body;
 use crate::error::Reply;
-use crate::extract::{Body, Params, Trace, User};
+use crate::extract::{Params, Trace, User};
 use crate::router::routes;
 
 pub(super) fn routes() -> Routes {

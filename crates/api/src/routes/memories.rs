@@ -15,8 +15,9 @@ use utoipa::IntoParams;
 
 use super::{App, Routes};
 use crate::ApiError;
+use crate::body::Body;
 use crate::error::Reply;
-use crate::extract::{Body, Id, ListParams, Params, Trace, User};
+use crate::extract::{Id, ListParams, Params, Trace, User};
 use crate::router::routes;
 
 const IDS: usize = 5_000;

@@ -6,16 +6,17 @@ use consort_protocol::{
     AuditAction, Deleted, Import, Imported, InConversation, Message, MessageList, MessageResponse,
     Problem,
 };
-use consort_store::{Step, Store, is_id, visible};
-use futures::stream::{self, BoxStream};
-use futures::{StreamExt, TryStreamExt};
+use consort_store::{Step, Store, is_id};
+use futures::TryStreamExt;
+use futures::stream::BoxStream;
 use serde::Deserialize;
 use utoipa::IntoParams;
 
 use super::{App, Routes};
+use crate::body::{Body, HISTORY_BYTES};
 use crate::download::RESPONSE_BYTES;
 use crate::error::Reply;
-use crate::extract::{Body, ConversationParam, Id, ListParams, Params, User};
+use crate::extract::{ConversationParam, Id, ListParams, Params, User};
 use crate::router::routes;
 use crate::{ApiError, Trace};
 
@@ -50,30 +51,18 @@ async fn list_messages(
     }
     let conversation = store.conversation(&chat).await?;
     if !direction.backwards {
-        let steps = visible(store.descent(&chat, &conversation.thread, paging.cursor.as_deref()));
+        let steps = store.messages_after(&chat, &conversation.thread, paging.cursor.as_deref());
         let (messages, more) = page(store, steps, paging.limit).await?;
         return Ok(Json(MessageList {
             next_cursor: messages.last().filter(|_| more).map(|last| last.id.clone()),
             messages,
         }));
     }
-    let Some(last) = paging.cursor.or(conversation.leaf) else {
-        return Ok(Json(MessageList { messages: Vec::new(), next_cursor: None }));
+    let steps = match &paging.cursor {
+        Some(last) => store.messages_up_to(&chat, &conversation.thread, last),
+        None => store.latest_messages(&chat, &conversation).await?,
     };
-    // The branch is read one message past the page, so that the page's first one knows what it follows.
-    let (mut steps, mut shown) = (Vec::new(), 0);
-    let mut ancestry = store.ancestry(&chat, &conversation.thread, &last, 0);
-    while let Some(step) = ancestry.try_next().await? {
-        shown += usize::from(!step.row.is_deleted());
-        steps.push(step);
-        if shown > paging.limit {
-            break;
-        }
-    }
-    let steps: Vec<Step> =
-        visible(stream::iter(steps.into_iter().rev().map(Ok)).boxed()).try_collect().await?;
-    let (mut messages, more) =
-        page(store, stream::iter(steps.into_iter().rev().map(Ok)).boxed(), paging.limit).await?;
+    let (mut messages, more) = page(store, steps, paging.limit).await?;
     messages.reverse();
     Ok(Json(MessageList {
         next_cursor: messages.first().filter(|_| more).and_then(|first| first.parent_id.clone()),
@@ -109,7 +98,7 @@ async fn import_messages(
     User(caller): User,
     Trace(trace_id): Trace,
     Params(named): Params<ConversationParam>,
-    Body(body): Body<Import>,
+    Body(body): Body<Import, HISTORY_BYTES>,
 ) -> Reply<Json<Imported>> {
     let imported = body.messages.len();
     api.app.import(&named.key(&caller, body.conversation_id)?, body.messages, &trace_id).await?;
@@ -126,9 +115,9 @@ async fn get_message(
 ) -> Reply<Json<MessageResponse>> {
     let (store, chat) = (&api.app.store, named.key(&caller, None)?);
     let thread = store.conversation(&chat).await?.thread;
-    let step = store.ancestry(&chat, &thread, &id, consort_store::depth(&id)).try_next().await?;
+    let step = store.messages_up_to(&chat, &thread, &id).try_next().await?;
     let step =
-        step.filter(|step| !step.row.is_deleted()).ok_or_else(|| Problem::not_found("message"))?;
+        step.filter(|step| step.row.id == id).ok_or_else(|| Problem::not_found("message"))?;
     Ok(Json(MessageResponse { message: store.message(step).await? }))
 }
 

@@ -70,7 +70,7 @@ async fn get_report(api: App, User(caller): User, Id(id): Id) -> Reply<Response>
     Ok(download::made(
         store,
         &caller.owner,
-        export::report(&body.content, &body.sources).into(),
+        export::report(&body.content, &body.notices, &body.sources).into(),
         download,
     )
     .await?)

@@ -14,8 +14,9 @@ use utoipa::IntoParams;
 
 use super::{App, Routes};
 use crate::Trace;
+use crate::body::Body;
 use crate::error::Reply;
-use crate::extract::{Admin, Body, Id, ListParams, Params};
+use crate::extract::{Admin, Id, ListParams, Params};
 use crate::router::routes;
 
 pub(super) fn routes() -> Routes {

@@ -10,11 +10,12 @@ use serde::Deserialize;
 use utoipa::IntoParams;
 
 use super::{App, Routes};
+use crate::body::{Body, CREDENTIAL_BYTES};
 use crate::error::Reply;
-use crate::extract::{Body, Params, User, accepts, bearer};
+use crate::extract::{Params, User, accepts, bearer};
 use crate::router::routes;
 use crate::sso::{Sso, Visit, refused};
-use crate::{Access, Api, ApiError, Peer, Secret, unstoppable};
+use crate::{Access, Api, ApiError, Peer, Secret, Trace, unstoppable};
 
 const COOKIE: &str = "consort_sso";
 
@@ -32,7 +33,7 @@ async fn start_session(api: App, peer: Peer, headers: HeaderMap) -> Reply<Json<S
     match bearer(&headers) {
         Some(token) => {
             let caller = api.authenticate(Some(token), &peer.address).await?;
-            Ok(Json(consort_store::session(token.to_owned(), &caller.owner, caller.kind)))
+            Ok(Json(api.app.store.describe_session(token, &caller).await?))
         }
         None if api.policy.access == Access::Guest => {
             Ok(Json(api.app.start_guest(&peer.address).await?))
@@ -51,21 +52,23 @@ struct Reach {
     everywhere: Option<bool>,
 }
 
-/// Signs out.
+/// Signs out. With an API key or the admin token there is no session to end, and `deleted` is false.
 #[utoipa::path(delete, path = "/api/session", params(Reach), responses((status = 200, body = Deleted)))]
 async fn end_session(
     api: App,
     User(caller): User,
     Params(reach): Params<Reach>,
 ) -> Reply<Json<Deleted>> {
-    let mut action = AuditAction::SignedOut;
-    if reach.everywhere == Some(true) {
+    let everywhere = reach.everywhere == Some(true);
+    if everywhere {
         api.app.end_sessions(&caller.owner).await?;
-        action = AuditAction::SessionsEnded;
     }
-    api.app.store.end_session(&caller).await?;
-    api.audit(caller.did(action, &caller.owner.to_string())).await;
-    Ok(Json(Deleted { deleted: true }))
+    let deleted = api.app.store.end_session(&caller).await? || everywhere;
+    if deleted {
+        let action = if everywhere { AuditAction::SessionsEnded } else { AuditAction::SignedOut };
+        api.audit(caller.did(action, &caller.owner.to_string())).await;
+    }
+    Ok(Json(Deleted { deleted }))
 }
 
 /// Makes an account. Sent with a guest's token, or the key of a user who has no name, it keeps their data.
@@ -74,21 +77,30 @@ async fn sign_up(
     api: App,
     peer: Peer,
     headers: HeaderMap,
-    Body(body): Body<SignUp>,
+    Body(body): Body<SignUp, CREDENTIAL_BYTES>,
 ) -> Reply<Json<Session>> {
     let newcomer = newcomer(&api, &peer, &headers, body.invite.as_deref()).await?;
     Ok(Json(api.app.sign_up(&api.pepper().await?, &newcomer, &body.credentials).await?))
 }
 
-/// Starts a session with a username and a password.
-#[utoipa::path(post, path = "/api/login", security(()), request_body = Credentials, responses((status = 200, body = Session)))]
+/// Starts a session with a username and a password. Sent with a guest's token, it brings their data along.
+#[utoipa::path(post, path = "/api/login", security((), ("bearer" = [])), request_body = Credentials, responses((status = 200, body = Session)))]
 async fn log_in(
     api: App,
     peer: Peer,
-    Body(credentials): Body<Credentials>,
+    Trace(trace_id): Trace,
+    headers: HeaderMap,
+    Body(credentials): Body<Credentials, CREDENTIAL_BYTES>,
 ) -> Reply<Json<Session>> {
-    let log_in =
-        async move { api.app.log_in(&api.pepper().await?, &peer.address, &credentials).await };
+    // People log in because their token has lapsed, so here that is no reason to refuse.
+    let caller = match bearer(&headers) {
+        Some(token) => api.app.store.authenticate(token, &peer.address).await?,
+        None => None,
+    };
+    let log_in = async move {
+        let visitor = Newcomer { address: &peer.address, caller, invite: None, welcome: false };
+        api.app.log_in(&api.pepper().await?, &visitor, &credentials, &trace_id).await
+    };
     Ok(Json(unstoppable(log_in).await?))
 }
 
@@ -127,6 +139,7 @@ struct Returned {
 async fn finish_sso(
     api: App,
     peer: Peer,
+    Trace(trace_id): Trace,
     headers: HeaderMap,
     Params(returned): Params<Returned>,
 ) -> Reply<Response> {
@@ -154,7 +167,7 @@ async fn finish_sso(
     let (identity, mut newcomer) =
         (identity?, newcomer(&api, &peer, &headers, invite.as_deref()).await?);
     newcomer.welcome |= identity.welcome;
-    let session = api.app.sign_on(&newcomer, &identity.login, identity.name).await?;
+    let session = api.app.sign_on(&newcomer, &identity.login, identity.name, &trace_id).await?;
     Ok((cookie(&peer, "", 0), Json(session)).into_response())
 }
 

@@ -50,7 +50,7 @@ pub async fn run(options: Options) -> Result<()> {
     let mut shown = String::new();
     let heed = |event: &Event| {
         match event {
-            Event::Token { text } if streams => print(text).map(|()| shown.push_str(text))?,
+            Event::Token { text, .. } if streams => print(text).map(|()| shown.push_str(text))?,
             Event::Reset if !shown.is_empty() => print("\n\n").map(|()| shown.clear())?,
             _ => {}
         }
@@ -80,6 +80,9 @@ pub async fn run(options: Options) -> Result<()> {
         .map(|source| format!("\n[{}] {}", source.n, source.origin()))
         .collect();
     print(&format!("{rest}\n{sources}{}", if sources.is_empty() { "" } else { "\n" }))?;
+    for notice in &answer.notices {
+        eprintln!("Note: {}", inert(notice));
+    }
     if answer.status != MessageStatus::Complete {
         eprintln!("The answer is not complete: its status is {}.", json!(answer.status));
     }

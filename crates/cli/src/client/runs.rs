@@ -26,6 +26,7 @@ pub(super) struct Answer {
     pub content: String,
     pub status: MessageStatus,
     pub sources: Vec<Source>,
+    pub notices: Vec<String>,
     pub usage: Usage,
 }
 
@@ -92,12 +93,21 @@ impl Remote {
         truncated: bool,
     ) -> Result<Answer> {
         match last {
-            Event::Final { message_id, mut content, status, mut sources, usage, .. } => {
+            Event::Final {
+                message_id,
+                mut content,
+                status,
+                mut sources,
+                mut notices,
+                usage,
+                ..
+            } => {
                 if truncated {
                     let MessageResponse { message } = self
                         .get(&format!("/api/messages/{message_id}?conversationId={conversation}"))
                         .await?;
-                    (content, sources) = (message.content, message.sources);
+                    (content, sources, notices) =
+                        (message.content, message.sources, message.notices);
                 }
                 Ok(Answer {
                     conversation_id: conversation.to_owned(),
@@ -105,6 +115,7 @@ impl Remote {
                     content,
                     status,
                     sources,
+                    notices,
                     usage,
                 })
             }

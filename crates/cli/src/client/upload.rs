@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use consort_domain::limits::{DOCUMENT_BYTES, check_size};
 use consort_protocol::{
-    Document, DocumentResponse, DocumentScope, DocumentStatus, ErrorCode, Filing, Problem,
+    Deleted, Document, DocumentResponse, DocumentScope, DocumentStatus, ErrorCode, Filing, Problem,
     UploadForm, Uploaded,
 };
 use consort_store::digest;
@@ -182,7 +182,19 @@ async fn store(
     let name = file.path.rsplit('/').next().unwrap_or_default();
     let progress =
         |document: &Document| bar.set_message(inert(&format!("{name} {}%", document.progress)));
-    Ok((true, remote.add_document(name, bytes.into(), filing, progress).await?))
+    let added = remote.add_document(name, bytes.into(), filing, progress).await;
+    let is_repeat = |error: &anyhow::Error| {
+        error.downcast_ref::<Problem>().is_some_and(|problem| problem.code == ErrorCode::Conflict)
+    };
+    match (added, old) {
+        // Another document has the file's new bytes, and what it said before is out of date.
+        (Err(error), Some(old)) if is_repeat(&error) => {
+            let path = format!("/api/documents/{}", old.id);
+            remote.read::<Deleted>(remote.request(Method::DELETE, &path)).await?;
+            Ok((true, old.clone()))
+        }
+        (added, _) => Ok((true, added?)),
+    }
 }
 
 impl Remote {

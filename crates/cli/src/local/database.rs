@@ -4,6 +4,7 @@
 
 use std::fs::File;
 use std::path::Path;
+use std::sync::{Arc, PoisonError, RwLock};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -29,6 +30,8 @@ pub struct Database {
     engine: dynoxide::Database,
     /// Whether a transaction that took effect may be sent again, and must then be recognised.
     resent: bool,
+    /// Held for writing by work that uses the file through a connection of its own.
+    in_use: Arc<RwLock<()>>,
 }
 
 impl Database {
@@ -59,7 +62,7 @@ impl Database {
             let expiry = json!({"TableName": TABLE, "TimeToLiveSpecification": {"Enabled": true, "AttributeName": "expires"}});
             database.update_time_to_live(serde_json::from_value(expiry)?)?;
         }
-        Ok(Self { engine: database, resent: true })
+        Ok(Self { engine: database, resent: true, in_use: Arc::default() })
     }
 
     /// No answer is lost in process, so none is given up on and no transaction needs its token.
@@ -80,9 +83,17 @@ impl Database {
         Ok(log)
     }
 
-    pub(super) async fn expire(&self) -> Result<()> {
-        let database = self.engine.clone();
-        Ok(tokio::task::spawn_blocking(move || database.sweep_ttl().map(drop)).await??)
+    /// Says whether anything had expired.
+    pub(super) async fn expire(&self) -> Result<bool> {
+        let database = self.clone();
+        let sweep = move || database.alone(|_| Ok(database.engine.sweep_ttl()? > 0));
+        tokio::task::spawn_blocking(sweep).await?
+    }
+
+    /// Runs `work` with the file's path while no request is answered. It blocks.
+    pub(super) fn alone<T>(&self, work: impl FnOnce(&str) -> Result<T>) -> Result<T> {
+        let _alone = self.in_use.write().unwrap_or_else(PoisonError::into_inner);
+        work(&self.engine.db_path()?.context("the table is not in a file")?)
     }
 
     /// Answers one request of DynamoDB's JSON protocol with a status and a body. It blocks.
@@ -96,6 +107,7 @@ impl Database {
             serde_json::to_vec(&run(serde_json::from_slice(body).map_err(invalid)?)?)
                 .map_err(invalid)
         }
+        let _in_use = self.in_use.read().unwrap_or_else(PoisonError::into_inner);
         let database = &self.engine;
         let answered = match operation {
             "GetItem" => call(body, |request| database.get_item(request)),

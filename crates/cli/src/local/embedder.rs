@@ -105,6 +105,19 @@ impl Encoder {
         Ok(encoded.iter().flat_map(|encoding| encoding.ids()).map(|token| *token as i32).collect())
     }
 
+    /// The bytes of text that each token stands for.
+    fn token_lengths(&self, text: &str) -> Vec<usize> {
+        let length = |id: &i32| match self.tokenizer.id_to_token(id.cast_unsigned()).as_deref() {
+            None | Some("[UNK]" | "<unk>") => 0,
+            Some(token) => token.trim_start_matches("##").trim_start_matches('▁').len(),
+        };
+        // The opening and closing tokens are none of the text's.
+        match self.tokens(text).as_deref() {
+            Ok([_, inner @ .., _]) => inner.iter().map(length).collect(),
+            _ => Vec::new(),
+        }
+    }
+
     /// The mean of the tokens' vectors. One text at a time needs no padding, and is no slower on a CPU.
     fn embed(&self, text: &str) -> Result<Vec<f32>> {
         let mut ids = self.tokens(text)?;
@@ -145,10 +158,7 @@ impl Embedder for LocalEmbedder {
 
     fn trust(&self, text: &str) -> f32 {
         let Some(Ok(encoder)) = self.loaded.get() else { return 0.0 };
-        // The opening and closing tokens are none of the text's.
-        let count =
-            |text: &str| encoder.tokens(text).map_or(usize::MAX, |ids| ids.len().saturating_sub(2));
-        consort_domain::trust::in_vectors(text, &count)
+        consort_domain::trust::in_vectors(text, &|text| encoder.token_lengths(text))
     }
 
     async fn embed(&self, texts: &[String]) -> Result<Embedding, Fault> {

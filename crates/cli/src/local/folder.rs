@@ -11,7 +11,8 @@ use async_trait::async_trait;
 use aws_lc_rs::hmac;
 use axum::Router;
 use axum::body::Body;
-use axum::extract::{Multipart, Query, State};
+use axum::extract::multipart::MultipartError;
+use axum::extract::{DefaultBodyLimit, FromRequest, Multipart, Query, Request, State};
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
@@ -19,6 +20,7 @@ use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use bytes::Bytes;
 use consort_api::ApiError;
+use consort_api::body::FORM_BYTES;
 use consort_domain::time::MINUTE;
 use consort_protocol::{ErrorCode, Millis, Problem};
 use consort_store::{Download, Files, PresignedForm, system_clock};
@@ -134,10 +136,7 @@ impl Files for Folder {
 
     async fn presigned_form(&self, key: &str, bytes: u64) -> Result<PresignedForm> {
         let grant = self.sign(Grant::Write { key: key.to_owned(), bytes }, 15 * MINUTE)?;
-        Ok(PresignedForm {
-            url: PATH.to_owned(),
-            fields: BTreeMap::from([("grant".to_owned(), grant)]),
-        })
+        Ok(PresignedForm { url: format!("{PATH}?grant={grant}"), fields: BTreeMap::new() })
     }
 }
 
@@ -171,28 +170,34 @@ async fn read(
         .into_response())
 }
 
-async fn write(folder: State<Arc<Folder>>, mut form: Multipart) -> Result<StatusCode, ApiError> {
-    let broken =
-        |error: axum::extract::multipart::MultipartError| Problem::bad_request(error.body_text());
-    let mut grant = None;
-    while let Some(mut field) = form.next_field().await.map_err(broken)? {
-        match field.name() {
-            Some("grant") => grant = folder.verify(&field.text().await.map_err(broken)?),
-            Some("file") => {
-                let Some(Grant::Write { key, bytes }) = grant else { return Err(lapsed()) };
-                let mut content = Vec::new();
-                while let Some(chunk) = field.chunk().await.map_err(broken)? {
-                    content.extend_from_slice(&chunk);
-                    if content.len() as u64 > bytes {
-                        return Err(ApiError(Problem::bad_request(
-                            "The file is larger than the size that its form was made for.",
-                        )));
-                    }
-                }
-                folder.put(&key, content.into()).await?;
-                return Ok(StatusCode::NO_CONTENT);
+/// The grant is in the address, so that it is checked before any of the body is read.
+async fn write(
+    folder: State<Arc<Folder>>,
+    Query(query): Query<BTreeMap<String, String>>,
+    mut request: Request,
+) -> Result<StatusCode, ApiError> {
+    let Some(Grant::Write { key, bytes }) =
+        query.get("grant").and_then(|grant| folder.verify(grant))
+    else {
+        return Err(lapsed());
+    };
+    DefaultBodyLimit::max(bytes as usize + FORM_BYTES).apply(&mut request);
+    let too_large =
+        || Problem::bad_request("The file is larger than the size that its form was made for.");
+    let broken = |error: MultipartError| match error.status() {
+        StatusCode::PAYLOAD_TOO_LARGE => too_large(),
+        _ => Problem::bad_request(error.body_text()),
+    };
+    let form = Multipart::from_request(request, &()).await;
+    let mut form = form.map_err(|error| Problem::bad_request(error.body_text()))?;
+    while let Some(field) = form.next_field().await.map_err(broken)? {
+        if field.name() == Some("file") {
+            let content = field.bytes().await.map_err(broken)?;
+            if content.len() as u64 > bytes {
+                return Err(too_large().into());
             }
-            _ => {}
+            folder.put(&key, content).await?;
+            return Ok(StatusCode::NO_CONTENT);
         }
     }
     Err(ApiError(Problem::bad_request("The form has no field named file.")))

@@ -7,6 +7,8 @@ mod embedder;
 pub mod folder;
 mod front;
 mod queue;
+mod scrub;
+mod server;
 mod sockets;
 pub mod workflows;
 
@@ -16,7 +18,7 @@ use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use axum::serve::ListenerExt;
+
 use consort_agents::{Capacity, Consort};
 use consort_api::{Access, Api, Policy, Secret, Secrets};
 use consort_models::{Embedder, EmbeddingChoice, ModelSettings, Models, OFFLINE_NOTICE};
@@ -24,6 +26,7 @@ use consort_search::Library;
 use consort_store::{Store, system_clock};
 use consort_tools::WebSearch;
 use tokio::net::TcpListener;
+use tokio::sync::Notify;
 
 use self::data_dir::DataDir;
 pub use self::data_dir::generated_admin_token;
@@ -111,6 +114,7 @@ pub async fn serve(options: ServeOptions) -> Result<()> {
     });
 
     let database = Database::open(&data.path.join("table.sqlite"))?;
+    scrub::scrub(&database, scrub::AT_START).await;
     let folder = Arc::new(Folder::new(data.path.join("files"), &data.secret("signing-key")?));
     let store = Store::new(database.clone().into_table()?, folder.clone(), system_clock());
     let target = consort_migrations::Target { store: &store, index: None, vectors: None };
@@ -137,15 +141,14 @@ pub async fn serve(options: ServeOptions) -> Result<()> {
     });
     let _ = link.0.set(Arc::downgrade(&app));
     queue.resume().await?;
-    tokio::spawn(tidy(database, folder.clone()));
+    tokio::spawn(scrub::after_deletions(database.clone(), app.store.erased.clone()));
+    tokio::spawn(tidy(database, folder.clone(), app.store.erased.clone()));
 
     banner(&app, address, &data, variable("CONSORT_ADMIN_TOKEN").is_none()).await?;
     let api = Arc::new(Api { app, secrets, policy, socket_url: None });
     let router = front::router(api, hub, folder, address.ip().is_loopback(), proxies);
-    // Tokens are small writes, which Nagle's algorithm would hold back.
-    let listener = listener.tap_io(|socket| drop(socket.set_nodelay(true)));
     // There is no graceful stop to get wrong: whatever is cut short is recovered at the next start.
-    Ok(axum::serve(listener, router.into_make_service_with_connect_info::<SocketAddr>()).await?)
+    server::serve(listener, router).await
 }
 
 async fn banner(
@@ -174,9 +177,13 @@ async fn banner(
 }
 
 /// What DynamoDB's TTL and the bucket's lifecycle rule do on AWS.
-async fn tidy(database: Database, folder: Arc<Folder>) {
+async fn tidy(database: Database, folder: Arc<Folder>, erased: Arc<Notify>) {
     loop {
-        if let Err(error) = database.expire().await.and(folder.expire_scratch().await) {
+        let expired = database.expire().await;
+        if matches!(expired, Ok(true)) {
+            erased.notify_one();
+        }
+        if let Err(error) = expired.and(folder.expire_scratch().await) {
             tracing::warn!(error = format!("{error:#}"), "expired data was not removed");
         }
         tokio::time::sleep(TIDY_INTERVAL).await;

@@ -13,6 +13,7 @@ use axum::extract::{Path, Query, State};
 use axum::response::Response;
 use axum::routing::get;
 use consort_agents::{Push, logs};
+use consort_api::body::USUAL_BYTES;
 use consort_api::socket::AGENT_PATH;
 use consort_api::{Api, ApiError, Peer};
 use consort_protocol::{Problem, ServerEvent};
@@ -24,8 +25,7 @@ use tracing::Instrument;
 
 /// Events that may wait for a socket. One that falls further behind is sent its history again.
 const BACKLOG: usize = 256;
-/// The longest question, however its JSON is escaped.
-const FRAME_BYTES: usize = 512 * 1024;
+
 /// A client that reads nothing for this long is dropped.
 const SEND_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -81,11 +81,13 @@ async fn connect(
         upgrade.map_err(|_| Problem::bad_request("This address takes only a WebSocket."))?;
     // Listening starts before the history is read, so nothing falls between the two.
     let pushed = hub.listen(&chat);
-    Ok(upgrade.max_message_size(FRAME_BYTES).read_buffer_size(8 * 1024).on_upgrade(
-        async move |socket| {
+    Ok(upgrade
+        .max_message_size(USUAL_BYTES)
+        .max_frame_size(USUAL_BYTES)
+        .read_buffer_size(8 * 1024)
+        .on_upgrade(async move |socket| {
             let _ = Session { api: &api, caller, chat, socket, sent: None }.serve(pushed).await;
-        },
-    ))
+        }))
 }
 
 struct Session<'a> {
@@ -134,7 +136,9 @@ impl Session<'_> {
 
     /// Two workers' pushes can cross. The log is at hand here, so the client gets them in order.
     async fn forward(&mut self, event: ServerEvent) -> Result<()> {
-        let (Some(run), Some(seq)) = (event.run_id.clone(), event.seq) else { return Ok(()) };
+        let (Some(run), Some(seq)) = (event.run_id.clone(), event.seq) else {
+            return self.send(event).await;
+        };
         let sent = match &self.sent {
             Some((latest, _)) if *latest > run => return Ok(()),
             Some((latest, sent)) if *latest == run => *sent,

@@ -14,6 +14,8 @@ pub struct Changes {
     changed: BTreeSet<String>,
     cap: usize,
     now: Millis,
+    /// What was said before this, or while it is `None`, is not learned from.
+    learning_since: Option<Millis>,
 }
 
 /// Where and when something was said.
@@ -24,7 +26,11 @@ pub struct Origin {
 
 impl Changes {
     pub fn new(facts: BTreeMap<String, Arc<Fact>>, cap: u32, now: Millis) -> Self {
-        Self { facts, changed: BTreeSet::new(), cap: cap as usize, now }
+        Self { facts, changed: BTreeSet::new(), cap: cap as usize, now, learning_since: Some(0) }
+    }
+
+    pub fn learning_since(self, learning_since: Option<Millis>) -> Self {
+        Self { learning_since, ..self }
     }
 
     /// Every memory as it now is, and the ids of those that changed.
@@ -34,6 +40,20 @@ impl Changes {
 
     pub fn live(&self) -> impl Iterator<Item = &Fact> {
         self.facts.values().map(|fact| &**fact).filter(|fact| fact.is_live())
+    }
+
+    /// The live memory that has these words.
+    pub fn saying(&self, text: &str) -> Option<&Fact> {
+        self.live().find(|fact| says_the_same(&fact.memory.text, text))
+    }
+
+    /// Takes in a memory of another account, as it is. The cap may be passed, so that none is lost.
+    pub fn adopt(&mut self, fact: &Fact) {
+        let Memory { id, text, .. } = &fact.memory;
+        if self.get(id).is_none() && self.saying(text).is_none() {
+            self.facts.insert(id.clone(), Arc::new(fact.clone()));
+            self.changed.insert(id.clone());
+        }
     }
 
     fn get(&self, id: &str) -> Option<&Fact> {
@@ -80,12 +100,7 @@ impl Changes {
         origin: &Origin,
     ) -> Result<Memory, Problem> {
         let text = checked(text)?;
-        let plain = |text: &str| text.trim_end_matches(['.', '!', '。']).to_lowercase();
-        let wanted = plain(&text);
-        let same = self
-            .live()
-            .find(|fact| plain(&fact.memory.text) == wanted)
-            .map(|fact| fact.memory.id.clone());
+        let same = self.saying(&text).map(|fact| fact.memory.id.clone());
         if let Some(same) = same {
             return self.refresh(&same, source, confidence, origin);
         }
@@ -193,6 +208,15 @@ impl Changes {
         id: &str,
         origin: &Origin,
     ) -> Result<(), Problem> {
+        let deleted_since = |fact: &Arc<Fact>| {
+            fact.memory.deleted_at > Some(origin.at)
+                && says_the_same(&fact.memory.text, &finding.text)
+        };
+        let learning = self.learning_since.is_some_and(|since| since <= origin.at);
+        if finding.action != Action::Forget && (!learning || self.facts.values().any(deleted_since))
+        {
+            return Ok(());
+        }
         let source = if finding.asked { MemorySource::Manual } else { MemorySource::Auto };
         let known = known
             .and_then(|id| self.get(id))
@@ -235,6 +259,11 @@ impl Changes {
                 (MemoryStatus::Replaced, Some(by.to_owned()), None);
         })
     }
+}
+
+fn says_the_same(one: &str, other: &str) -> bool {
+    let plain = |text: &str| text.trim_end_matches(['.', '!', '。']).to_lowercase();
+    plain(one) == plain(other)
 }
 
 fn checked(text: &str) -> Result<String, Problem> {

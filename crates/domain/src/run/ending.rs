@@ -4,13 +4,14 @@ use consort_protocol::{Agent, Event, MessageStatus, Problem, Source};
 use serde::{Deserialize, Serialize};
 
 use super::{DeepStep, Effects, Job, JobState, Run};
-use crate::citations::cited;
+use crate::citations::{CitationFilter, CitedText};
 use crate::frame::tokens;
 use crate::quote::excerpts;
+use crate::rank::interleave;
 use crate::text::{clip, escape_markdown, one_line};
 
 /// The most of a specialist's own text that stands in for a missing answer.
-const SALVAGE_CHARACTERS: usize = 8_000;
+const SALVAGE_BYTES: usize = 12_000;
 const GAPS_HEADING: &str = "\n\n**This answer is incomplete.**\n\n";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -27,6 +28,7 @@ pub enum Ending {
 pub struct Output {
     /// What the agent wrote. Where this is empty, its passages are handed on instead.
     pub text: String,
+    /// Beside a text, these are the passages that it cites.
     pub sources: Vec<Source>,
     /// Why it has less than was asked for.
     pub gap: Option<String>,
@@ -35,10 +37,22 @@ pub struct Output {
     pub progress: Option<serde_json::Value>,
 }
 
+impl Output {
+    /// What an agent wrote, with those of `shown` that it cites.
+    pub fn written(text: &CitedText, shown: &[Source]) -> Self {
+        Self { text: text.text.clone(), sources: text.cited(shown), ..Self::default() }
+    }
+
+    pub fn cited_text(&self) -> CitedText {
+        CitedText::of(&self.text, &self.sources)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Answer {
     pub content: String,
     pub sources: Vec<Source>,
+    pub notices: Vec<String>,
     pub status: MessageStatus,
     pub error: Option<Problem>,
     pub report_url: Option<String>,
@@ -48,7 +62,7 @@ impl Run {
     /// Ends a run that has an [`Ending`], from the text streamed so far and the jobs' outputs.
     pub fn conclude(
         &mut self,
-        streamed: &str,
+        streamed: &CitedText,
         outputs: &[Output],
         effects: &mut Effects,
     ) -> Option<Answer> {
@@ -62,28 +76,34 @@ impl Run {
                 job.enter(JobState::Cancelled, effects);
             }
         }
-        let (added, status, error) = match ending {
-            Ending::Cancelled => (String::new(), MessageStatus::Cancelled, None),
-            Ending::Answered { cut: true } => (String::new(), MessageStatus::Length, None),
-            Ending::Answered { cut: false } => match self.gaps(streamed) {
-                gaps if gaps.is_empty() => (gaps, MessageStatus::Complete, None),
-                gaps => (gaps, MessageStatus::Partial, None),
-            },
+        let mut added = CitedText::default();
+        let (status, error) = match ending {
+            Ending::Cancelled => (MessageStatus::Cancelled, None),
+            Ending::Answered { cut: true } => (MessageStatus::Length, None),
+            Ending::Answered { cut: false } => {
+                added.text = self.gaps(&streamed.text);
+                let whole = added.text.is_empty();
+                (if whole { MessageStatus::Complete } else { MessageStatus::Partial }, None)
+            }
             Ending::Failed { problem } | Ending::TimedOut { problem } => {
-                let salvage =
-                    if streamed.trim().is_empty() { salvage(outputs) } else { String::new() };
-                if streamed.trim().is_empty() && salvage.is_empty() {
-                    (salvage, MessageStatus::Failed, Some(problem))
+                if streamed.text.trim().is_empty() {
+                    added = salvage(outputs);
+                }
+                let written = format!("{}{}", streamed.text, added.text);
+                if written.trim().is_empty() {
+                    (MessageStatus::Failed, Some(problem))
                 } else {
-                    let gaps = self.gaps(&format!("{streamed}{salvage}"));
-                    (salvage + &gaps, MessageStatus::Partial, Some(problem))
+                    added.text += &self.gaps(&written);
+                    (MessageStatus::Partial, Some(problem))
                 }
             }
         };
         effects.events.extend(tokens(&added));
-        let content = format!("{streamed}{added}");
+        let mut answer = streamed.clone();
+        answer.append(&added);
         let shown: Vec<Source> = outputs.iter().flat_map(|output| output.sources.clone()).collect();
-        let sources = cited(&content, &shown);
+        let sources = answer.cited(&shown);
+        let (content, notices) = (answer.text, self.notices());
         let report_url =
             (self.is_deep() && !content.is_empty()).then(|| format!("/api/reports/{}", self.id));
         if self.is_deep() && status == MessageStatus::Complete {
@@ -100,18 +120,32 @@ impl Run {
                 content: content.clone(),
                 status,
                 sources: sources.clone(),
+                notices: notices.clone(),
                 usage: self.usage,
                 report_url: report_url.clone(),
             },
         });
         self.status = Some(status);
-        Some(Answer { content, sources, status, error, report_url })
+        Some(Answer { content, sources, notices, status, error, report_url })
+    }
+
+    /// What the jobs had to do without, each once.
+    pub fn notices(&self) -> Vec<String> {
+        let all = self.jobs.iter().flat_map(|job| job.notices.clone());
+        interleave(vec![all.collect()], usize::MAX)
+    }
+
+    /// A sentence on each job that was given up, among those that `matters` picks by their place.
+    pub fn lost_jobs(&self, matters: impl Fn(usize) -> bool) -> Vec<String> {
+        let lost = |job: &Job| matches!(job.state, JobState::Failed | JobState::TimedOut);
+        let jobs = self.jobs.iter().enumerate().filter(|(at, job)| lost(job) && matters(*at));
+        jobs.map(|(_, job)| gap(job)).collect()
     }
 
     /// The note that ends a partial answer. Consort writes it, so no model can leave it out.
     fn gaps(&self, text: &str) -> String {
-        let lost = |job: &&Job| matches!(job.state, JobState::Failed | JobState::TimedOut);
-        let lines: Vec<String> = self.jobs.iter().filter(lost).map(gap).collect();
+        let line = |gap: &String| format!("- {}", escape_markdown(gap));
+        let lines: Vec<String> = self.lost_jobs(|_| true).iter().map(line).collect();
         if lines.is_empty() {
             return String::new();
         }
@@ -122,8 +156,10 @@ impl Run {
 }
 
 /// A partial answer as far as the model wrote it, which is where a continuation starts.
-pub fn without_gaps(answer: &str) -> &str {
-    answer.rsplit_once(GAPS_HEADING).map_or(answer, |(written, _)| written)
+pub fn without_gaps(content: &str, sources: &[Source]) -> CitedText {
+    let mut written = CitedText::of(content, sources);
+    written.truncate(content.rfind(GAPS_HEADING).unwrap_or(content.len()));
+    written
 }
 
 fn gap(job: &Job) -> String {
@@ -140,14 +176,25 @@ fn gap(job: &Job) -> String {
     let why =
         job.error.iter().flat_map(|error| [Some(&error.message), error.fix.as_ref()]).flatten();
     let why = why.map(String::as_str).collect::<Vec<_>>().join(" ");
-    format!("- {}", escape_markdown(&one_line(&format!("{what} did not finish. {why}"))))
+    one_line(&format!("{what} did not finish. {why}"))
 }
 
 /// What the specialists had, for when no model is left to write it up.
-fn salvage(outputs: &[Output]) -> String {
-    let part = |output: &Output| match output.text.is_empty() {
-        true => excerpts(&output.sources[..output.sources.len().min(2)], ""),
-        false => clip(&output.text, SALVAGE_CHARACTERS),
-    };
-    outputs.iter().map(part).filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
+fn salvage(outputs: &[Output]) -> CitedText {
+    let mut all = CitedText::default();
+    for output in outputs {
+        let mut part = output.cited_text();
+        if part.text.is_empty() {
+            let best = &output.sources[..output.sources.len().min(2)];
+            part = CitationFilter::new(best).apply(&excerpts(best, ""));
+        } else if part.text.len() > SALVAGE_BYTES {
+            part.truncate(SALVAGE_BYTES);
+            part.text.push('…');
+        }
+        if !all.text.is_empty() && !part.text.is_empty() {
+            all.text.push_str("\n\n");
+        }
+        all.append(&part);
+    }
+    all
 }

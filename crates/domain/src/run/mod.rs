@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 pub use self::deep::DeepStep;
 pub use self::ending::{Answer, Ending, Output, without_gaps};
 use crate::plan::Plan;
-use crate::text::fingerprint;
+use crate::text::{clip, fingerprint};
 use crate::time::SECOND;
 
 /// How long a worker may be silent before it is taken for dead.
@@ -24,6 +24,7 @@ pub const LEASE: Millis = 15 * SECOND;
 pub const MAX_ATTEMPTS: u32 = 3;
 /// How early a delayed message may arrive, given that clocks differ.
 const CLOCK_SLACK: Millis = 500;
+const NOTICE_CHARACTERS: usize = 600;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -68,6 +69,12 @@ pub struct Ask {
     pub answer_id: String,
     /// The answer exists already and is to be carried on.
     pub continues: bool,
+    /// The question has been answered before, so whatever it asks to have remembered has been.
+    #[serde(default)]
+    pub repeated: bool,
+    /// The runs that wrote the answer so far, oldest first.
+    #[serde(default)]
+    pub earlier_runs: Vec<String>,
     pub mode: Mode,
     pub web_search: Option<bool>,
     pub document_ids: Vec<String>,
@@ -90,6 +97,9 @@ pub struct Job {
     pub due: Millis,
     pub deadline: Option<Millis>,
     pub error: Option<Problem>,
+    /// What its latest attempt had to do without.
+    #[serde(default)]
+    pub notices: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -163,6 +173,7 @@ impl Job {
             due: 0,
             deadline: None,
             error: None,
+            notices: Vec::new(),
         }
     }
 
@@ -232,11 +243,16 @@ impl Run {
 
     /// Queues the first job.
     pub fn start(&mut self, question: &str, now: Millis, effects: &mut Effects) {
-        if self.ask.mode == Mode::Agent && !self.ask.continues {
-            let plan = Plan::straight_to(&[Agent::Code], question, "Agent mode was chosen.");
+        if self.ask.mode == Mode::Agent {
+            let why = if self.ask.continues {
+                "Carrying on with the task."
+            } else {
+                "Agent mode was chosen."
+            };
+            let plan = Plan::straight_to(&[Agent::Code], question, why);
             return self.adopt(plan, now, effects);
         }
-        if self.ask.mode == Mode::Deep && !self.ask.continues {
+        if self.ask.mode == Mode::Deep {
             return self.begin_deep(question, now, effects);
         }
         self.jobs.push(Job::built_in(Agent::Orchestrator, Vec::new()));
@@ -256,6 +272,7 @@ impl Run {
             return Err(Superseded);
         }
         entry.attempt += 1;
+        entry.notices.clear();
         entry.due = now + LEASE;
         if answers && entry.attempt > 1 {
             effects.events.push(Event::Reset);
@@ -283,6 +300,42 @@ impl Run {
         self.check(claim)?;
         self.jobs[claim.job].due = now + LEASE;
         Ok(())
+    }
+
+    /// Records something that the answer goes on without. It is told once however many jobs meet it.
+    pub fn notice(
+        &mut self,
+        claim: Claim,
+        message: &str,
+        effects: &mut Effects,
+    ) -> Result<(), Superseded> {
+        self.check(claim)?;
+        let message = clip(message, NOTICE_CHARACTERS);
+        if !self.notices().contains(&message) {
+            effects.events.push(Event::Notice { message: message.clone() });
+        }
+        let notices = &mut self.jobs[claim.job].notices;
+        if !notices.contains(&message) {
+            notices.push(message);
+        }
+        Ok(())
+    }
+
+    /// The job's search is over. Its writing has only the run's own deadline.
+    pub fn begin_writing(&mut self, claim: Claim, effects: &mut Effects) -> Result<(), Superseded> {
+        self.check(claim)?;
+        if self.jobs[claim.job].deadline.take().is_some() {
+            effects.events.push(Event::Status { status: Activity::Writing, memories: Vec::new() });
+        }
+        Ok(())
+    }
+
+    /// Whether carrying on from this run's answer needs the code agent and its tools.
+    pub fn is_code_task(&self) -> bool {
+        let unfinished = |(at, job): (usize, &Job)| {
+            job.task.agent == Agent::Code && (self.answers(at) || job.state != JobState::Completed)
+        };
+        self.jobs.iter().enumerate().any(unfinished)
     }
 
     /// What to remember, where `question` is a command that the orchestrator obeys with no model call.
@@ -464,7 +517,7 @@ impl Run {
             let problem = error.unwrap_or_else(|| Problem::run_failed("The run failed."));
             let last_resort =
                 matches!(task.agent, Agent::Orchestrator | Agent::Summarizer | Agent::DeepResearch);
-            if last_resort || problem.code == ErrorCode::BudgetExceeded {
+            if last_resort || self.ask.continues || problem.code == ErrorCode::BudgetExceeded {
                 self.ending = Some(Ending::Failed { problem });
                 return;
             }

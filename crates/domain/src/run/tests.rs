@@ -27,6 +27,8 @@ fn started(effects: &mut Effects) -> Run {
         question_id: "q".into(),
         answer_id: "a".into(),
         continues: false,
+        repeated: false,
+        earlier_runs: Vec::new(),
         mode: Mode::Auto,
         web_search: None,
         document_ids: Vec::new(),
@@ -97,8 +99,8 @@ proptest! {
                 }.unwrap();
             }
         }
-        prop_assert!(run.conclude("text", &[], effects).is_some());
-        prop_assert!(run.conclude("text", &[], effects).is_none());
+        prop_assert!(run.conclude(&"text".into(), &[], effects).is_some());
+        prop_assert!(run.conclude(&"text".into(), &[], effects).is_none());
         prop_assert_eq!(effects.events.iter().filter(|event| event.ends_run()).count(), 1);
         prop_assert!(run.jobs.iter().all(|job| job.state.is_settled()));
     }

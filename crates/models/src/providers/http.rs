@@ -1,5 +1,10 @@
 //! What the providers that speak JSON and server-sent events have in common.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use anyhow::ensure;
+use consort_tools::http::read_body;
 use eventsource_stream::Eventsource;
 use futures::{StreamExt, TryStreamExt, stream};
 use reqwest::{RequestBuilder, Response};
@@ -8,6 +13,10 @@ use serde_json::Value;
 use super::{Delta, Deltas, Providers};
 use crate::fault::Kind;
 use crate::{Fault, Provider};
+
+const ERROR_BYTES: usize = 1 << 20;
+/// A line that never ends makes no event, so nothing that counts events would stop it.
+const EVENT_BYTES: usize = 2 << 20;
 
 impl Providers {
     /// A POST to `path` under the provider's address, with its key.
@@ -36,7 +45,8 @@ pub(super) async fn send(request: RequestBuilder) -> Result<Response, Fault> {
     }
     let retry_after =
         consort_tools::http::retry_after(|name| response.headers().get(name)?.to_str().ok());
-    let body = response.text().await?;
+    let body = read_body(response, ERROR_BYTES).await.unwrap_or_default();
+    let body = String::from_utf8_lossy(&body);
     let json: Value = serde_json::from_str(&body).unwrap_or_default();
     let message = json["error"]["message"].as_str().or(json["error"].as_str()).unwrap_or(&body);
     Err(Fault::from_status(status.as_u16(), message, retry_after))
@@ -47,7 +57,14 @@ pub(super) fn deltas(
     response: Response,
     mut read: impl FnMut(&Value) -> Result<Vec<Delta>, Fault> + Send + 'static,
 ) -> Deltas {
-    let events = response.bytes_stream().map_err(|error| error.without_url()).eventsource();
+    let since_event = Arc::new(AtomicUsize::new(0));
+    let counted = since_event.clone();
+    let bytes = response.bytes_stream().map(move |chunk| {
+        let chunk = chunk.map_err(reqwest::Error::without_url)?;
+        ensure!(counted.fetch_add(chunk.len(), Relaxed) <= EVENT_BYTES, "an event had no end");
+        Ok(chunk)
+    });
+    let events = bytes.eventsource().inspect(move |_| since_event.store(0, Relaxed));
     let events = events.map_err(|error| Fault::passing(format!("its stream broke: {error}")));
     let events = events.try_take_while(|event| std::future::ready(Ok(event.data != "[DONE]")));
     let deltas = events.map(move |event| -> Result<_, Fault> {

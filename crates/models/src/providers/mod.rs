@@ -50,6 +50,22 @@ pub(crate) enum Delta {
     Alive,
 }
 
+impl Delta {
+    /// Its bytes. Every delta counts for something, so that a stream of empty ones ends too.
+    pub fn size(&self) -> u64 {
+        let bytes = match self {
+            Self::Text(text)
+            | Self::Reasoning(text)
+            | Self::Signature(text)
+            | Self::Redacted(text)
+            | Self::Arguments { text, .. } => text.len(),
+            Self::ToolCall { call, .. } => call.id.len() + call.name.len() + call.arguments.len(),
+            Self::Stop(_) | Self::Usage(_) | Self::Alive => 0,
+        };
+        bytes.max(1) as u64
+    }
+}
+
 pub(crate) type Deltas = BoxStream<'static, Result<Delta, Fault>>;
 
 impl Providers {

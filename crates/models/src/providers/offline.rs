@@ -1,8 +1,10 @@
 //! The offline model. It routes by rule and answers by quoting, so it invents nothing.
 
 use consort_domain::plan::Means;
+use consort_domain::question::asks_for_summary;
 use consort_domain::quote::{excerpts, relevant};
 use consort_domain::terms::terms;
+use consort_protocol::Source;
 use futures::{StreamExt, stream};
 use serde_json::json;
 
@@ -10,18 +12,26 @@ use super::{Call, Delta, Deltas};
 use crate::{OFFLINE_NOTICE, Offline, Stop, ToolCall};
 
 const SMALL_TALK: &str = "hi hello hey thanks thank good morning evening ok okay help bye";
+const NOTHING: &str =
+    "I found nothing that answers this. Try the words that the source itself would use.";
+const NO_SUMMARY: &str = "Summing up needs a language model, and none is connected. Ask about a subject, and I will quote what is said on it.";
 const WEB_WORDS: [&str; 4] = ["the web", "wikipedia", "online", "the internet"];
 
 pub(super) fn stream(call: &Call<'_>) -> Deltas {
     let delta = match &call.request.offline {
         Offline::Route { question, means } => route(question, *means),
-        Offline::Quote { question, sources } => Delta::Text(match relevant(sources, question).as_slice() {
-            [] => "I found nothing that answers this. Try the words that the source itself would use.".to_owned(),
-            best => excerpts(best, ""),
-        }),
+        Offline::Quote { question, sources } => Delta::Text(quote(question, sources)),
         Offline::Say(text) => Delta::Text(text.clone()),
     };
     stream::iter([Ok(delta), Ok(Delta::Stop(Stop::Done))]).boxed()
+}
+
+fn quote(question: &str, sources: &[Source]) -> String {
+    let lead = if asks_for_summary(question) { NO_SUMMARY } else { "" };
+    match relevant(sources, question).as_slice() {
+        [] if lead.is_empty() => NOTHING.to_owned(),
+        best => excerpts(best, lead),
+    }
 }
 
 fn route(question: &str, means: Means) -> Delta {

@@ -1,16 +1,20 @@
 //! A conversation as a file, with its sources.
 
+mod formulas;
+mod html;
+mod literals;
+
 use anyhow::Result;
+use consort_domain::citations::CitedText;
 use consort_domain::text::{escape_markdown, escape_markup, one_line};
 use consort_protocol::{Conversation, ExportFormat, Message, MessageStatus, Source, Speaker};
-use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 
 const HTML_HEAD: &str = "<!doctype html>\n<meta charset=\"utf-8\">\n\
     <meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src 'unsafe-inline'\">\n\
     <meta name=\"viewport\" content=\"width=device-width\">\n\
     <style>body{font:16px/1.6 system-ui,sans-serif;max-width:46rem;margin:2rem auto;padding:0 1rem}\
     pre{overflow:auto;padding:.75rem;background:#8882}.plain{white-space:pre-wrap}td,th{border:1px solid #8886;padding:.25rem .5rem}\
-    table{border-collapse:collapse}section{border-top:1px solid #8884}blockquote{margin:0;padding:0 1rem;border-inline-start:3px solid #8886}</style>\n";
+    table{border-collapse:collapse}math[display=block]{overflow:auto;margin:1em 0}cite{font:75% system-ui;vertical-align:super}section{border-top:1px solid #8884}blockquote{margin:0;padding:0 1rem;border-inline-start:3px solid #8886}</style>\n";
 
 pub(crate) struct Export {
     pub text: String,
@@ -18,7 +22,20 @@ pub(crate) struct Export {
     pub content_type: &'static str,
 }
 
+/// It blocks. Typesetting recurses as deep as a formula nests, so it gets a stack of its own.
 pub(crate) fn export(
+    conversation: &Conversation,
+    messages: &[Message],
+    format: ExportFormat,
+) -> Result<Export> {
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().stack_size(formulas::STACK_BYTES);
+        let written = thread.spawn_scoped(scope, || write(conversation, messages, format))?.join();
+        written.map_err(|_| anyhow::anyhow!("writing an export panicked"))?
+    })
+}
+
+fn write(
     conversation: &Conversation,
     messages: &[Message],
     format: ExportFormat,
@@ -56,7 +73,8 @@ pub(crate) fn export(
     Ok(Export { text, extension, content_type })
 }
 
-pub(crate) fn report(content: &str, sources: &[Source]) -> String {
+pub(crate) fn report(content: &str, notices: &[String], sources: &[Source]) -> String {
+    let content = content.to_owned() + &notice_list(notices);
     format!("{content}{}", if sources.is_empty() { "\n".to_owned() } else { source_list(sources) })
 }
 
@@ -106,9 +124,10 @@ fn markdown(message: &Message) -> String {
         )
     };
     format!(
-        "\n## {}\n\n{}\n{}",
+        "\n## {}\n\n{}{}\n{}",
         heading(message),
         message.content,
+        notice_list(&message.notices),
         message.sources.iter().map(source).collect::<String>()
     )
 }
@@ -118,9 +137,10 @@ fn plain(message: &Message) -> String {
         format!("\n[{}] {}\n    {}\n", source.n, source.origin(), one_line(&source.passage))
     };
     format!(
-        "\n{}:\n{}\n{}",
+        "\n{}:\n{}\n{}{}",
         heading(message),
         message.content,
+        message.notices.iter().map(|notice| format!("\nNote: {notice}\n")).collect::<String>(),
         message.sources.iter().map(source).collect::<String>()
     )
 }
@@ -128,7 +148,7 @@ fn plain(message: &Message) -> String {
 fn html(message: &Message) -> String {
     let content = match message.role {
         Speaker::User => format!("<p class=\"plain\">{}</p>\n", escape_markup(&message.content)),
-        Speaker::Assistant => inert_html(&message.content),
+        Speaker::Assistant => html::render(&CitedText::of(&message.content, &message.sources)),
     };
     let source = |source: &Source| {
         let (origin, passage) = (escape_markup(&source.origin()), escape_markup(&source.passage));
@@ -137,34 +157,20 @@ fn html(message: &Message) -> String {
             source.n
         )
     };
+    let notice =
+        |notice: &String| format!("<blockquote>Note: {}</blockquote>\n", escape_markup(notice));
+    let notices: String = message.notices.iter().map(notice).collect();
     let sources: String = message.sources.iter().map(source).collect();
     format!(
-        "<section>\n<h2>{}</h2>\n<div dir=\"auto\">\n{content}{sources}</div>\n</section>\n",
+        "<section>\n<h2>{}</h2>\n<div dir=\"auto\">\n{content}{notices}{sources}</div>\n</section>\n",
         heading(message)
     )
 }
 
-/// Markdown as HTML that runs nothing and loads nothing.
-fn inert_html(markdown: &str) -> String {
-    let events = Parser::new_ext(markdown, Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH)
-        .map(|event| match event {
-            Event::Html(text) | Event::InlineHtml(text) => Event::Text(text),
-            Event::Start(
-                Tag::Link { link_type, dest_url, title, id }
-                | Tag::Image { link_type, dest_url, title, id },
-            ) => {
-                let web = ["https://", "http://"].iter().any(|scheme| dest_url.starts_with(scheme));
-                Event::Start(Tag::Link {
-                    link_type,
-                    dest_url: if web { dest_url } else { "#".into() },
-                    title,
-                    id,
-                })
-            }
-            Event::End(TagEnd::Image) => Event::End(TagEnd::Link),
-            other => other,
-        });
-    let mut html = String::new();
-    pulldown_cmark::html::push_html(&mut html, events);
-    html
+/// What an answer had to do without, as Markdown to follow it.
+pub(crate) fn notice_list(notices: &[String]) -> String {
+    notices
+        .iter()
+        .map(|notice| format!("\n\n> Note: {}", escape_markdown(&one_line(notice))))
+        .collect()
 }
