@@ -1,6 +1,6 @@
 import { type App, file, HANDBOOK } from "./support/app";
 import { expect, test } from "./support/fixtures";
-import { inspect, look } from "./support/inspect";
+import { inspect, look, PHONE } from "./support/inspect";
 
 const ANSWER = `## Cooling
 
@@ -14,8 +14,6 @@ The kiln cools for **twelve hours** [1]. See the [schedule](https://example.com/
 def is_cool(hours):  # From the handbook.
     return hours >= 12 and print("Open it")
 \`\`\``;
-
-const PHONE = { width: 375, height: 740 };
 
 /** Opens each address, waits for its selector, and inspects it. Then again in Persian, on a phone. */
 async function tour(app: App, screens: Record<string, string>) {

@@ -5,23 +5,29 @@ import type { Api } from "./types";
 /** A larger body would not fit a Lambda request once it is encoded. */
 const DIRECT_BYTES = 4_000_000;
 
-export type OnProgress = (percent: number) => void;
+/** How an upload is watched and cancelled. */
+export interface Transfer {
+  onProgress: (percent: number) => void;
+  signal: AbortSignal;
+}
 
 export async function upload<Reply>(
   path: "/documents" | "/attachments",
   file: File,
-  onProgress: OnProgress,
+  transfer: Transfer,
   filing: Api["Filing"] = {},
 ): Promise<Reply> {
   if (file.size <= DIRECT_BYTES) {
-    return JSON.parse(await postForm(`/api${path}`, authorization(), filing, file, onProgress));
+    return JSON.parse(await postForm(`/api${path}`, authorization(), filing, file, transfer));
   }
+  const { signal } = transfer;
   const { url, fields, uploadId } = await api<Api["UploadForm"]>("/uploads", {
     method: "POST",
     body: { filename: file.name, size: file.size },
+    signal,
   });
-  await postForm(url, {}, fields, file, onProgress);
-  return api(path, { method: "POST", body: { uploadId, ...filing } });
+  await postForm(url, {}, fields, file, transfer);
+  return api(path, { method: "POST", body: { uploadId, ...filing }, signal });
 }
 
 /** `fetch` cannot report an upload's progress. */
@@ -30,7 +36,7 @@ function postForm(
   headers: Record<string, string>,
   fields: Record<string, string | null>,
   file: File,
-  onProgress: OnProgress,
+  { onProgress, signal }: Transfer,
 ): Promise<string> {
   const form = new FormData();
   for (const [name, value] of Object.entries(fields)) {
@@ -38,11 +44,14 @@ function postForm(
   }
   form.append("file", file);
   return new Promise((resolve, reject) => {
+    signal.throwIfAborted();
     const post = new XMLHttpRequest();
     post.open("POST", url);
     for (const [name, value] of Object.entries(headers)) post.setRequestHeader(name, value);
     post.upload.onprogress = ({ loaded, total }) => onProgress((100 * loaded) / (total || 1));
     post.onerror = () => reject(new Failure(t().problems.unreachable));
+    post.onabort = () => reject(signal.reason);
+    signal.addEventListener("abort", () => post.abort());
     post.onload = () =>
       post.status < 300
         ? resolve(post.responseText)

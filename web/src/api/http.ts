@@ -9,13 +9,18 @@ export const lapsed = signal(false);
 
 export class Failure extends Error {
   readonly fix: Problem["fix"];
+  readonly code?: Api["ErrorCode"];
+  /** Seconds until a retry may succeed. */
+  readonly retryAfter?: number | null;
 
   constructor(
-    problem: Problem,
+    problem: Problem & Partial<Api["Problem"]>,
     readonly status = 0,
   ) {
     super(problem.message);
     this.fix = problem.fix;
+    this.code = problem.code;
+    this.retryAfter = problem.retryAfter;
   }
 }
 

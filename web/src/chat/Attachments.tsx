@@ -8,8 +8,7 @@ import { Picture } from "./Picture";
 /** The files that will go with a draft. */
 export function Attachments({ draft }: { draft: Draft }) {
   const { files } = draft.content.value;
-  const transfers = draft.transfers.active.value;
-  if (files.length + transfers.length === 0) return null;
+  if (files.length === 0) return null;
   return (
     <div class="attachments">
       <ul class="chips">
@@ -23,12 +22,6 @@ export function Attachments({ draft }: { draft: Draft }) {
               label={t().labelled(t().chat.remove, file.filename)}
               onClick={() => draft.detach(file)}
             />
-          </li>
-        ))}
-        {transfers.map((transfer) => (
-          <li key={transfer} class="chip">
-            <bdi class="clipped">{transfer.name}</bdi>
-            <progress max={100} value={transfer.percent} aria-label={t().documents.uploading} />
           </li>
         ))}
       </ul>

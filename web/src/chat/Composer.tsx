@@ -6,6 +6,7 @@ import { DropZone } from "../ui/DropZone";
 import { pickFiles } from "../ui/pick";
 import { Select } from "../ui/Select";
 import { Trouble } from "../ui/Trouble";
+import { UploadList } from "../uploads/UploadList";
 import { Attachments } from "./Attachments";
 import type { Draft } from "./draft";
 import { TextBox } from "./TextBox";
@@ -39,6 +40,7 @@ export function Composer({ draft, thread }: Props) {
       {draft.problem.value && <Trouble problem={draft.problem.value} />}
       <form class="composer" onSubmit={submit}>
         <Attachments draft={draft} />
+        <UploadList owner={draft} />
         <TextBox
           id={COMPOSER_ID}
           aria-label={words.message}

@@ -1,13 +1,13 @@
 import { computed, signal } from "@preact/signals";
-import { upload } from "../api/files";
+import { type Transfer, upload } from "../api/files";
 import { problemOf } from "../api/http";
 import type { Api, Problem } from "../api/types";
 import { addDocument, documents, isBeingRead } from "../documents/library";
-import { Transfers } from "../documents/transfers";
 import { chooseModel, createConversation } from "../state/conversations";
 import { conversationPath, navigate } from "../state/route";
 import { me } from "../state/session";
 import { load, save } from "../state/storage";
+import { enqueue, isPending, removeUploads, uploadsOf } from "../uploads/queue";
 import { openThread } from "./thread";
 
 const IMAGE = /^image\/(png|jpeg|gif|webp)$/;
@@ -41,7 +41,6 @@ export function draftOf(conversationId?: string): Draft {
 /** A question being written. It is kept, across reloads, until the server has taken it. */
 export class Draft {
   readonly content = signal(BLANK);
-  readonly transfers = new Transfers();
   readonly problem = signal<Problem | null>(null);
   private readonly sending = signal(false);
   readonly ready = computed(() => {
@@ -50,7 +49,7 @@ export class Draft {
       const document = documents.find(id);
       return document && isBeingRead(document) && document.chunkCount === 0;
     });
-    const waiting = unread || this.sending.value || this.transfers.active.value.length > 0;
+    const waiting = unread || this.sending.value || uploadsOf(this).some(isPending);
     return !waiting && (text.trim() !== "" || files.some(({ kind }) => kind === "image"));
   });
 
@@ -65,12 +64,13 @@ export class Draft {
   }
 
   discard() {
+    removeUploads(uploadsOf(this));
     this.change(BLANK);
   }
 
   readonly attach = (files: File[]) => {
     this.problem.value = null;
-    for (const file of files) this.add(file).catch(this.refused);
+    enqueue(this, files, (file, transfer) => this.add(file, transfer));
   };
 
   include(file: Attached) {
@@ -93,15 +93,12 @@ export class Draft {
     this.problem.value = problemOf(error);
   };
 
-  private async add(file: File) {
+  private async add(file: File, transfer: Transfer) {
     const kind = IMAGE.test(file.type) ? "image" : "document";
-    const { id, filename } = await this.transfers.track<Pick<Attached, "id" | "filename">>(
-      file,
+    const { id, filename } =
       kind === "document"
-        ? addDocument
-        : async (...sent) =>
-            (await upload<Api["AttachmentResponse"]>("/attachments", ...sent)).attachment,
-    );
+        ? await addDocument(file, transfer)
+        : (await upload<Api["AttachmentResponse"]>("/attachments", file, transfer)).attachment;
     this.include({ id, filename, kind });
   }
 

@@ -1,4 +1,4 @@
-import { type OnProgress, upload } from "../api/files";
+import { type Transfer, upload } from "../api/files";
 import { api, isMissing } from "../api/http";
 import type { Api, LibraryDocument } from "../api/types";
 import { byId, PagedList } from "../state/list";
@@ -15,15 +15,10 @@ const LONGEST_WAIT = 5_000;
 
 export async function addDocument(
   file: File,
-  onProgress: OnProgress,
+  transfer: Transfer,
   filing?: Api["Filing"],
 ): Promise<LibraryDocument> {
-  const { document } = await upload<Api["DocumentResponse"]>(
-    "/documents",
-    file,
-    onProgress,
-    filing,
-  );
+  const { document } = await upload<Api["DocumentResponse"]>("/documents", file, transfer, filing);
   take(document, filing?.replaces);
   return document;
 }

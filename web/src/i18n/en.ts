@@ -164,6 +164,17 @@ export const en = {
     mode: "Match by",
     modes: { hybrid: "Words and meaning", keyword: "Words", vector: "Meaning" },
   },
+  uploads: {
+    title: "Uploads",
+    pending: (count: string) => `${counted(count, "file")} to upload`,
+    failed: (count: string) => `${count} failed`,
+    rateLimited: "Waiting for the upload limit. The rest will be sent automatically.",
+    cancelAll: "Cancel all",
+    retryAll: "Try all again",
+    dismissAll: "Dismiss all",
+    unfinished: (count: string) =>
+      `${counted(count, "file")} not uploaded yet. Signing in cancels unfinished uploads.`,
+  },
   usage: {
     title: "Usage",
     introduction: "What your model calls have used. The budget starts again at midnight UTC.",

@@ -167,6 +167,17 @@ export const fa: Words = {
     mode: "شیوهٔ جستجو",
     modes: { hybrid: "واژه و معنا", keyword: "واژه", vector: "معنا" },
   },
+  uploads: {
+    title: "بارگذاری‌ها",
+    pending: (count) => `${count} فایل در صف بارگذاری`,
+    failed: (count) => `${count} ناموفق`,
+    rateLimited: "سقف بارگذاری پر شده است. بقیه کمی بعد خودکار فرستاده می‌شوند.",
+    cancelAll: "لغو همه",
+    retryAll: "تلاش دوباره برای همه",
+    dismissAll: "بستن همه",
+    unfinished: (count) =>
+      `${count} فایل هنوز بارگذاری نشده است. با ورود، بارگذاری‌های ناتمام لغو می‌شوند.`,
+  },
   usage: {
     title: "مصرف",
     introduction: "مصرف فراخوانی‌های شما. سهمیه در نیمه‌شب به وقت جهانی از نو آغاز می‌شود.",

@@ -3,9 +3,7 @@ import type { Api } from "../api/types";
 import { DocumentRow } from "../documents/DocumentRow";
 import { addDocument, documents } from "../documents/library";
 import { PassageSearch } from "../documents/PassageSearch";
-import { Transfers } from "../documents/transfers";
 import { t } from "../i18n";
-import { report } from "../state/alerts";
 import { isAdmin, isGuest } from "../state/session";
 import { AddButton } from "../ui/Button";
 import { Choices } from "../ui/Choices";
@@ -13,13 +11,17 @@ import { DropZone } from "../ui/DropZone";
 import { Page } from "../ui/Page";
 import { Paged } from "../ui/Paged";
 import { pickFiles } from "../ui/pick";
+import { enqueue, LIBRARY } from "../uploads/queue";
+import { UploadList } from "../uploads/UploadList";
 
-const transfers = new Transfers();
+const UPLOADS_ID = "uploads";
 
 function send(files: File[], filing: Api["Filing"]) {
-  for (const file of files) {
-    transfers.track(file, (...sent) => addDocument(...sent, filing)).catch(report);
-  }
+  enqueue(LIBRARY, files, (file, transfer) => addDocument(file, transfer, filing));
+  // A revision is chosen at its document's row, which may be far below where a refusal shows.
+  requestAnimationFrame(() => {
+    document.getElementById(UPLOADS_ID)?.scrollIntoView({ block: "nearest" });
+  });
 }
 
 export function Documents() {
@@ -41,12 +43,7 @@ export function Documents() {
     <Page title={words.title} introduction={words.introduction} action={action}>
       {(view !== "all" || !!documents.items.value?.length) && <PassageSearch />}
       {!isGuest() && <Choices value={view} options={words.scopes} onChange={setView} />}
-      {transfers.active.value.map((transfer) => (
-        <p key={transfer} class="transfer">
-          <bdi class="clipped">{transfer.name}</bdi>
-          <progress max={100} value={transfer.percent} aria-label={words.uploading} />
-        </p>
-      ))}
+      <UploadList id={UPLOADS_ID} owner={LIBRARY} />
       <Paged list={documents} empty={view === "team" ? words.noneForTeam : words.none}>
         {(items) => (
           <ul class="rows" aria-label={words.title}>

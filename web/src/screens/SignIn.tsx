@@ -2,6 +2,7 @@ import { useState } from "preact/hooks";
 import { PasswordField } from "../account/PasswordField";
 import { lapsed } from "../api/http";
 import { t } from "../i18n";
+import { number } from "../i18n/format";
 import { Brand } from "../shell/Brand";
 import { report } from "../state/alerts";
 import { path } from "../state/route";
@@ -23,6 +24,7 @@ import { LanguagePicker } from "../ui/LanguagePicker";
 import { Link } from "../ui/Link";
 import { useLoad, Waiting } from "../ui/Loaded";
 import { Trouble } from "../ui/Trouble";
+import { uploads } from "../uploads/queue";
 
 export function SignIn() {
   const words = t().signIn;
@@ -32,6 +34,9 @@ export function SignIn() {
       <Brand />
       <div class="card">
         <h1>{joining ? words.signUp : words.title}</h1>
+        {uploads.value.length > 0 && (
+          <p class="note">{t().uploads.unfinished(number(uploads.value.length))}</p>
+        )}
         {path.value === "/sso" ? <Returning /> : joining ? <SignUp /> : <LogIn />}
       </div>
       <p class="gate-links">

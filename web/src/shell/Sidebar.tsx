@@ -1,4 +1,5 @@
 import { useEffect } from "preact/hooks";
+import { Failure, problemOf } from "../api/http";
 import { t } from "../i18n";
 import { isOffered, SCREENS, type Screen, SEARCH, screenHere } from "../screens";
 import { report } from "../state/alerts";
@@ -14,7 +15,12 @@ import { ConversationList } from "./ConversationList";
 
 async function importAll(files: File[]) {
   for (const file of files) {
-    await importConversation(file).then(({ id }) => navigate(conversationPath(id)), report);
+    try {
+      navigate(conversationPath((await importConversation(file)).id));
+    } catch (error) {
+      const { message, fix } = problemOf(error);
+      report(new Failure({ message: t().labelled(file.name, message), fix }));
+    }
   }
 }
 

@@ -1,5 +1,6 @@
 import { readFile } from "node:fs/promises";
 import { expect, type Locator, type Page, type Route } from "@playwright/test";
+import { PHONE } from "./inspect";
 import { ADMIN_TOKEN } from "./server";
 
 export function file(name: string, content: string | Buffer, mimeType = "text/plain") {
@@ -177,6 +178,15 @@ export class App {
     }));
     await this.pick("Import a conversation", file("chat.json", JSON.stringify({ messages })));
     await this.page.waitForURL("**/c/*");
+  }
+
+  /** Runs `look` on the present screen in Persian and on a phone, without loading the page again. */
+  async inPersianOnPhone(look: () => Promise<void>) {
+    await this.go("Settings");
+    await this.page.getByLabel("Language").selectOption("fa");
+    await this.page.goBack();
+    await this.page.setViewportSize(PHONE);
+    await look();
   }
 
   async configure(data: object) {

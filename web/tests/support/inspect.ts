@@ -1,6 +1,8 @@
 import AxeBuilder from "@axe-core/playwright";
 import { expect, type Page } from "@playwright/test";
 
+export const PHONE = { width: 375, height: 740 };
+
 /** Checks that nothing scrolls sideways. With CONSORT_SCREENSHOTS, it also saves a picture there. */
 export async function look(page: Page, name: string) {
   const folder = process.env.CONSORT_SCREENSHOTS;
