@@ -3,6 +3,7 @@ import { render } from "preact";
 import { language, t } from "./i18n";
 import { App } from "./shell/App";
 import { theme } from "./state/theme";
+import { guardRepeatedInput } from "./ui/repeatedInput";
 import "./styles/index.css";
 
 effect(() => {
@@ -11,6 +12,8 @@ effect(() => {
   page.dir = t().direction;
   page.dataset.theme = theme.value;
 });
+
+guardRepeatedInput();
 
 const root = document.getElementById("app");
 if (root) render(<App />, root);

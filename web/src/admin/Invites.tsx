@@ -3,9 +3,9 @@ import { api } from "../api/http";
 import type { Api } from "../api/types";
 import { t } from "../i18n";
 import { date, facts } from "../i18n/format";
-import { report } from "../state/alerts";
 import { byId, PagedList, useList } from "../state/list";
 import { IconButton } from "../ui/Button";
+import { useExclusive } from "../ui/exclusive";
 import { Field } from "../ui/Field";
 import { Form } from "../ui/Form";
 import { Paged } from "../ui/Paged";
@@ -51,11 +51,7 @@ export function Invites() {
         {(items) => (
           <ul class="rows" aria-label={words.parts.invites}>
             {items.map((invite) => (
-              <Row
-                key={invite.id}
-                invite={invite}
-                revoke={() => invites.delete(invite.id).catch(report)}
-              />
+              <Row key={invite.id} invite={invite} revoke={() => invites.delete(invite.id)} />
             ))}
           </ul>
         )}
@@ -64,8 +60,9 @@ export function Invites() {
   );
 }
 
-function Row({ invite, revoke }: { invite: Api["Invite"]; revoke: () => void }) {
+function Row({ invite, revoke }: { invite: Api["Invite"]; revoke: () => Promise<void> }) {
   const words = t().admin;
+  const revokeOnce = useExclusive(revoke);
   const name = invite.note || t().signIn.invite;
   return (
     <li>
@@ -77,7 +74,7 @@ function Row({ invite, revoke }: { invite: Api["Invite"]; revoke: () => void }) 
           {facts(words.roles[invite.role], words.expires(date(invite.expiresAt)))}
         </p>
       </div>
-      <IconButton icon="delete" label={t().labelled(t().revoke, name)} onClick={revoke} />
+      <IconButton icon="delete" label={t().labelled(t().revoke, name)} onClick={revokeOnce} />
     </li>
   );
 }

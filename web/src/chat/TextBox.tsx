@@ -32,7 +32,7 @@ export function TextBox({ onText, onEscape, focusOn, ...rest }: Props) {
     // A touch keyboard has no Shift+Enter, so there Enter starts a line.
     if (event.key !== "Enter" || event.shiftKey || touchScreen.matches) return;
     event.preventDefault();
-    box.current?.form?.requestSubmit();
+    if (!event.repeat) box.current?.form?.requestSubmit();
   };
   return (
     <textarea

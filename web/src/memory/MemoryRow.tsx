@@ -5,6 +5,7 @@ import { date, facts, number } from "../i18n/format";
 import { report } from "../state/alerts";
 import { conversationPath } from "../state/route";
 import { IconButton } from "../ui/Button";
+import { useExclusive } from "../ui/exclusive";
 import { Link } from "../ui/Link";
 import { Prompt } from "../ui/Prompt";
 import { changeMemory, restoreMemories } from "./memories";
@@ -13,13 +14,15 @@ interface Props {
   memory: Api["Memory"];
   selected: boolean;
   select: (selected: boolean) => void;
-  remove: () => void;
+  remove: () => Promise<void>;
 }
 
 export function MemoryRow({ memory, selected, select, remove }: Props) {
   const words = t().memory;
   const { id, text, status, favorite, useCount, conversationId } = memory;
   const [editing, setEditing] = useState(false);
+  const removeOnce = useExclusive(remove);
+  const restore = useExclusive(() => restoreMemories([id]));
   const about = (action: string) => t().labelled(action, text);
   const source = words.sources[memory.source];
   return (
@@ -56,13 +59,9 @@ export function MemoryRow({ memory, selected, select, remove }: Props) {
         </>
       )}
       {status === "deleted" ? (
-        <IconButton
-          icon="restore"
-          label={about(words.restore)}
-          onClick={() => restoreMemories([id]).catch(report)}
-        />
+        <IconButton icon="restore" label={about(words.restore)} onClick={restore} />
       ) : (
-        <IconButton icon="delete" label={about(t().delete)} onClick={remove} />
+        <IconButton icon="delete" label={about(t().delete)} onClick={removeOnce} />
       )}
       {editing && (
         <Prompt

@@ -12,6 +12,7 @@ import {
 } from "../memory/memories";
 import { report } from "../state/alerts";
 import { AddButton } from "../ui/Button";
+import { useExclusive } from "../ui/exclusive";
 import { Page } from "../ui/Page";
 import { Paged } from "../ui/Paged";
 import { Prompt } from "../ui/Prompt";
@@ -40,7 +41,7 @@ export function Memory() {
     });
   }, [query, sort, view]);
   const remove = (ids: string[]) => deleteMemories(ids).then(setUndoable, report);
-  const undo = () => restoreMemories(undoable).then(() => setUndoable([]), report);
+  const undo = useExclusive(() => restoreMemories(undoable).then(() => setUndoable([])));
   const action = <AddButton label={words.add} onClick={() => setAdding(true)} />;
   return (
     <Page title={words.title} introduction={words.introduction} action={action}>
@@ -106,10 +107,10 @@ function List({ items, deleted, remove }: ListProps) {
   const shown = items.map(({ id }) => id);
   // What a search has hidden must not be deleted unseen.
   const selected = shown.filter((id) => ticked.includes(id));
-  const act = async () => {
+  const act = useExclusive(async () => {
     await (deleted ? restoreMemories(selected).catch(report) : remove(selected));
     setTicked([]);
-  };
+  });
   return (
     <div>
       <div class="selection">

@@ -4,7 +4,6 @@ import { lapsed } from "../api/http";
 import { t } from "../i18n";
 import { number } from "../i18n/format";
 import { Brand } from "../shell/Brand";
-import { report } from "../state/alerts";
 import { path } from "../state/route";
 import {
   finishSso,
@@ -18,6 +17,7 @@ import {
   startSso,
 } from "../state/session";
 import { Disclosure } from "../ui/Disclosure";
+import { useExclusive } from "../ui/exclusive";
 import { Field } from "../ui/Field";
 import { Form } from "../ui/Form";
 import { LanguagePicker } from "../ui/LanguagePicker";
@@ -73,6 +73,7 @@ function Sso({ invite = "" }: { invite?: string }) {
 
 function LogIn() {
   const words = t().signIn;
+  const enterAsGuest = useExclusive(signInAsGuest);
   return (
     <>
       {lapsed.value && <p class="note">{words.lapsed}</p>}
@@ -86,7 +87,7 @@ function LogIn() {
       </Form>
       <Sso />
       {offers("guest") && !isSignedIn() && (
-        <button type="button" class="button" onClick={() => signInAsGuest().catch(report)}>
+        <button type="button" class="button" onClick={enterAsGuest}>
           {words.guest}
         </button>
       )}

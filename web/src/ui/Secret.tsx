@@ -17,7 +17,7 @@ export function Secret() {
     shown.value = null;
   };
   return (
-    <Dialog title={title} onClose={close}>
+    <Dialog persistent title={title} onClose={close}>
       <p class="quiet">{t().shownOnce}</p>
       <p class="secret" dir="ltr">
         <code>{text}</code>
