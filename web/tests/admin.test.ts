@@ -1,6 +1,6 @@
 import { HANDBOOK } from "./support/app";
 import { expect, test } from "./support/fixtures";
-import { inspect } from "./support/inspect";
+import { inspect, look } from "./support/inspect";
 
 test.use({ settings: { CONSORT_ACCESS: "invite" } });
 
@@ -131,6 +131,7 @@ test("the configuration sends only its changes, and they are in force at once", 
   await page.getByLabel("Models that users may pick").fill("openai:a, openai:b");
   await page.getByLabel("Model: new price").fill("planner");
   await page.getByLabel("In: new price").fill("0.5");
+  await page.getByLabel("Out: new price").fill("0");
   await page.getByLabel("Tool steps").fill("9");
   expect(await save()).toEqual({
     instructions: "Sign as the studio.",
@@ -153,6 +154,49 @@ test("the configuration sends only its changes, and they are in force at once", 
   const call = await model.answer("Hello.");
   expect(call.request.model).toBe("planner");
   expect(call.prompt).toContain("Sign as the studio.");
+});
+
+test("a blank price or a mistyped number is refused, and never saved as another", async ({
+  app,
+  page,
+}) => {
+  const sent: unknown[] = [];
+  page.on("request", (request) => {
+    if (request.method() !== "GET") sent.push(request.postDataJSON());
+  });
+  const refused = async (label: string, typed: string, problem: string, corrected: string) => {
+    const field = page.getByLabel(label, { exact: true });
+    await field.clear();
+    await field.pressSequentially(typed);
+    await field.press("Enter");
+    await expect(page.getByRole("alert")).toContainText(problem);
+    await field.fill(corrected);
+  };
+  await app.openAsAdmin("/admin/config");
+  await refused("In: new price", "2", "The new price names no model.", "");
+  await refused("Model: new price", "planner", "“In: planner” is blank.", "planner");
+  await refused("In: new price", "0,5", "“In: planner” is not valid.", "۰٫۵");
+  await refused("Out: new price", " ", "“Out: planner” is blank.", "0");
+  await look(page, "blank-price");
+  await refused("Tool steps", "ten", "“Tool steps” is not valid.", "۱۰");
+  await refused("Most tokens out: Code", "0", "a whole number, 1 or more", "");
+  await app.button("Save").click();
+  await expect(page.getByText("Saved")).toBeVisible();
+  await refused("In: planner", "", "“In: planner” is blank.", "0.5");
+
+  await app.go("Invites");
+  await refused("Days valid", "", "“Days valid” is blank.", "");
+  await refused("Days valid", "91", "from 1 to 90", "");
+  await app.go("Users");
+  await app.chooseAction("Set budgets");
+  await refused("Tokens a day", "1.5", "“Tokens a day” is not valid.", "");
+  await refused("US dollars a day", "-1", "“US dollars a day” is not valid.", "0");
+  await app.confirm("Save");
+  await expect(page.getByRole("dialog")).toBeHidden();
+  expect(sent).toEqual([
+    { limits: { maxToolSteps: 10 }, prices: { planner: { input: 0.5, output: 0 } } },
+    { dailyTokens: null, dailyCostUsd: 0 },
+  ]);
 });
 
 test("the health page names a failed check with its fix, and lists dead letters", async ({

@@ -7,6 +7,7 @@ import { Card } from "../ui/Card";
 import { Field } from "../ui/Field";
 import { Form, Submit } from "../ui/Form";
 import { Loaded, useLoad } from "../ui/Loaded";
+import { NUMERIC } from "../ui/numbers";
 import { Table } from "../ui/Table";
 import { changesTo, priceRows, ROLES, settingsOf } from "./configForm";
 
@@ -22,6 +23,7 @@ function Editor({ stored }: { stored: Api["Config"] }) {
   const [{ config, saves }, setKnown] = useState({ config: stored, saves: 0 });
   const [saved, setSaved] = useState(false);
   const save = async (field: (name: string) => string) => {
+    setSaved(false);
     const body = changesTo(config, field);
     const reply = await api<Api["ConfigResponse"]>(PATH, { method: "PATCH", body });
     setKnown({ config: reply.config, saves: saves + 1 });
@@ -77,8 +79,7 @@ function Models({ config }: Props) {
       <input
         key="cap"
         {...cell("cap", words.outputCap)}
-        type="number"
-        min={1}
+        {...NUMERIC}
         defaultValue={maxOutputTokens ?? ""}
       />,
       <select key="effort" {...cell("effort", words.effort)}>
@@ -121,9 +122,7 @@ function Prices({ config }: Props) {
         <input
           key={side}
           {...cell(side, words[side])}
-          type="number"
-          min={0}
-          step="any"
+          {...NUMERIC}
           defaultValue={price[side] ?? ""}
         />
       )),
@@ -151,9 +150,7 @@ function Limits({ config: { limits = {} } }: Props) {
             label={labels[name] ?? name}
             hint={name}
             name={name}
-            type="number"
-            min={0}
-            step={name.endsWith("Usd") ? "any" : 1}
+            {...NUMERIC}
             defaultValue={values[name]}
           />
         ))}

@@ -8,11 +8,13 @@ import { IconButton } from "../ui/Button";
 import { useExclusive } from "../ui/exclusive";
 import { Field } from "../ui/Field";
 import { Form } from "../ui/Form";
+import { NUMERIC, requiredNumber } from "../ui/numbers";
 import { Paged } from "../ui/Paged";
 import { reveal } from "../ui/Secret";
 import { Select } from "../ui/Select";
 
 const PATH = "/admin/invites";
+const DAYS = { whole: true, min: 1, max: 90 };
 
 export function Invites() {
   const words = t().admin;
@@ -21,7 +23,8 @@ export function Invites() {
   );
   const [role, setRole] = useState<Api["UserRole"]>("user");
   const create = async (field: (name: string) => string) => {
-    const body: Api["NewInvite"] = { note: field("note"), days: Number(field("days")), role };
+    const days = requiredNumber(field("days"), { label: words.inviteDays, ...DAYS });
+    const body: Api["NewInvite"] = { note: field("note"), days, role };
     const { invite } = await api<Api["InviteResponse"]>(PATH, { method: "POST", body });
     invites.put(invite);
     setRole("user");
@@ -33,15 +36,7 @@ export function Invites() {
         <div class="inline-fields">
           <Field label={words.invitee} name="note" dir="auto" autocomplete="off" />
           <Select label={words.role} value={role} options={words.roles} onChange={setRole} />
-          <Field
-            label={words.inviteDays}
-            name="days"
-            type="number"
-            min={1}
-            max={90}
-            defaultValue={7}
-            required
-          />
+          <Field label={words.inviteDays} name="days" {...NUMERIC} defaultValue={7} />
           <button type="submit" class="button primary">
             {words.invite}
           </button>

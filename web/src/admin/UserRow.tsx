@@ -8,10 +8,11 @@ import { navigate } from "../state/route";
 import { isAdminToken, me } from "../state/session";
 import { confirmFirst } from "../ui/Confirm";
 import { Dialog } from "../ui/Dialog";
-import { Field, numberOrNull } from "../ui/Field";
+import { Field } from "../ui/Field";
 import { Form, Submit } from "../ui/Form";
 import { Icon } from "../ui/Icon";
 import { Menu } from "../ui/Menu";
+import { NUMERIC, optionalNumber } from "../ui/numbers";
 import { reveal } from "../ui/Secret";
 import { audited } from "./Audit";
 import { changeUser, nameOf, type UserList } from "./people";
@@ -90,10 +91,10 @@ export function UserRow({ user, users }: Props) {
 
 function Budgets({ user, users, close }: Props & { close: () => void }) {
   const words = t().admin;
-  const save = (field: (name: string) => string) =>
+  const save = async (field: (name: string) => string) =>
     changeUser(users, user.userId, {
-      dailyTokens: numberOrNull(field("tokens")),
-      dailyCostUsd: numberOrNull(field("cost")),
+      dailyTokens: optionalNumber(field("tokens"), { label: words.dailyTokens, whole: true }),
+      dailyCostUsd: optionalNumber(field("cost"), { label: words.dailyCost }),
     }).then(close);
   return (
     <Dialog title={t().labelled(words.budgets, nameOf(user))} onClose={close}>
@@ -102,16 +103,13 @@ function Budgets({ user, users, close }: Props & { close: () => void }) {
         <Field
           label={words.dailyTokens}
           name="tokens"
-          type="number"
-          min={0}
+          {...NUMERIC}
           defaultValue={user.dailyTokens ?? ""}
         />
         <Field
           label={words.dailyCost}
           name="cost"
-          type="number"
-          min={0}
-          step="any"
+          {...NUMERIC}
           defaultValue={user.dailyCostUsd ?? ""}
         />
         <Submit label={t().save} />

@@ -1,5 +1,7 @@
+import { Failure } from "../api/http";
 import type { Api } from "../api/types";
-import { numberOrNull } from "../ui/Field";
+import { t } from "../i18n";
+import { optionalNumber, requiredNumber } from "../ui/numbers";
 
 type Config = Api["Config"];
 type Read = (name: string) => string;
@@ -37,10 +39,12 @@ export function changesTo(config: Config, field: Read): unknown {
     // An empty list turns fallbacks off, while none at all leaves the deployment's.
     fallbackModels: fallbacks.length > 0 || config.fallbackModels?.length === 0 ? fallbacks : null,
     limits: Object.fromEntries(
-      Object.keys(config.limits ?? {}).map((name) => [name, numberOrNull(field(name))]),
+      Object.keys(config.limits ?? {}).map((name) => [name, readLimit(name, field)]),
     ),
     models: Object.fromEntries(ROLES.map((role) => [role, readRole(role, field)])),
-    prices: Object.fromEntries(priceRows(config).flatMap((_, row) => readPrice(row, field))),
+    prices: Object.fromEntries(
+      priceRows(config).flatMap(([stored], row) => readPrice(row, stored, field)),
+    ),
   };
   const known = Object.fromEntries(
     Object.keys(edited).map((key) => [key, config[key as keyof Config]]),
@@ -48,17 +52,32 @@ export function changesTo(config: Config, field: Read): unknown {
   return difference(known, edited) ?? {};
 }
 
-function readRole(role: string, field: Read) {
+function readLimit(name: string, field: Read): number | null {
+  const labels: Record<string, string> = t().admin.limitNames;
+  return optionalNumber(field(name), { label: labels[name] ?? name, whole: !name.endsWith("Usd") });
+}
+
+function readRole(role: (typeof ROLES)[number], field: Read) {
+  const label = t().labelled(t().admin.outputCap, t().admin.modelRoles[role]);
   const model = field(`${role}.model`).trim() || null;
-  const maxOutputTokens = numberOrNull(field(`${role}.cap`));
+  const maxOutputTokens = optionalNumber(field(`${role}.cap`), { label, whole: true, min: 1 });
   const effort = field(`${role}.effort`) || null;
   return maxOutputTokens === null && !effort ? model : { model, maxOutputTokens, effort };
 }
 
-function readPrice(row: number, field: Read): [string, Api["Price"]][] {
+function readPrice(row: number, storedModel: string, field: Read): [string, Api["Price"]][] {
   const model = field(`price.${row}.model`).trim();
-  const [input, output] = [field(`price.${row}.input`), field(`price.${row}.output`)];
-  return model ? [[model, { input: Number(input), output: Number(output) }]] : [];
+  const typed = (side: keyof Api["Price"]) => field(`price.${row}.${side}`).trim();
+  if (!model) {
+    // Clearing a name removes its price, but a new price without one is a slip.
+    const slip = !storedModel && (typed("input") || typed("output"));
+    if (slip) throw new Failure(t().problems.unnamedPrice);
+    return [];
+  }
+  // A blank must not pass for 0: a model that is free counts against no dollar budget.
+  const amount = (side: keyof Api["Price"]) =>
+    requiredNumber(typed(side), { label: t().labelled(t().admin[side], model) });
+  return [[model, { input: amount("input"), output: amount("output") }]];
 }
 
 function isObject(value: unknown): value is Record<string, unknown> {

@@ -370,7 +370,8 @@ export const en = {
     fallbackModels: "Models to try when one fails",
     commas: "Separate them with commas.",
     prices: "Prices",
-    pricesHint: "US dollars for a million tokens. Clear a name to remove its price.",
+    pricesHint:
+      "US dollars for a million tokens. Enter 0 for what is free. Clear a name to remove its price.",
     input: "In",
     output: "Out",
     newPrice: "new price",
@@ -453,6 +454,16 @@ export const en = {
     notAnExport: {
       message: "That file is not a conversation.",
       fix: "Choose a file that was made with Export as JSON.",
+    },
+    blank: (field: string) => `“${field}” is blank.`,
+    invalid: (field: string) => `“${field}” is not valid.`,
+    atLeast: (min: string) => `${min} or more`,
+    between: (min: string, max: string) => `from ${min} to ${max}`,
+    enterWhole: (range: string) => `Enter a whole number, ${range}, in digits alone.`,
+    enterAmount: (range: string) => `Enter an amount, ${range}, such as 2.5.`,
+    unnamedPrice: {
+      message: "The new price names no model.",
+      fix: "Name the model, or clear the amounts.",
     },
     clipboard: { message: "The browser refused to copy.", fix: "Select the text and copy it." },
   },

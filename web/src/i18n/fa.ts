@@ -368,7 +368,8 @@ export const fa: Words = {
     fallbackModels: "مدل‌های جایگزین هنگام خطا",
     commas: "با ویرگول لاتین جدا کنید.",
     prices: "قیمت‌ها",
-    pricesHint: "دلار برای هر یک میلیون توکن. برای برداشتن یک قیمت، نامش را پاک کنید.",
+    pricesHint:
+      "دلار برای هر یک میلیون توکن. برای رایگان، صفر بنویسید. برای برداشتن یک قیمت، نامش را پاک کنید.",
     input: "ورودی",
     output: "خروجی",
     newPrice: "قیمت تازه",
@@ -451,6 +452,16 @@ export const fa: Words = {
     notAnExport: {
       message: "این فایل یک گفتگو نیست.",
       fix: "فایلی را برگزینید که با «خروجی JSON» ساخته شده است.",
+    },
+    blank: (field) => `«${field}» خالی است.`,
+    invalid: (field) => `«${field}» معتبر نیست.`,
+    atLeast: (min) => `${min} یا بیشتر`,
+    between: (min, max) => `از ${min} تا ${max}`,
+    enterWhole: (range) => `یک عدد صحیح، ${range}، فقط با رقم بنویسید.`,
+    enterAmount: (range) => `یک مبلغ، ${range}، مانند ۲٫۵ بنویسید.`,
+    unnamedPrice: {
+      message: "قیمت تازه نام مدل ندارد.",
+      fix: "نام مدل را بنویسید، یا مبلغ‌ها را پاک کنید.",
     },
     clipboard: { message: "مرورگر اجازهٔ کپی نداد.", fix: "متن را انتخاب و کپی کنید." },
   },

@@ -17,8 +17,3 @@ export function Field({ label, hint, ...rest }: Props) {
     </div>
   );
 }
-
-/** A number field's value. A blank one is `null`, which the API reads as "the default". */
-export function numberOrNull(text: string): number | null {
-  return text === "" ? null : Number(text);
-}
