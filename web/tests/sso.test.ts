@@ -50,6 +50,53 @@ test.describe("with an allowed domain", () => {
     await expect(other.page.getByText("Your conversations will be listed here.")).toBeVisible();
   });
 
+  test("a guest who signs on to an account that exists brings their data", async ({
+    app,
+    other,
+    page,
+  }) => {
+    await signOn(other);
+    await other.importMessages(2);
+    await app.open("/memory");
+    await app.remember("Fires stoneware");
+    await app.importMessages(4);
+    await page.goto("/login");
+    await expect(page.getByText("come with you")).toBeVisible();
+    await signOn(app);
+    await expect(app.conversations).toHaveCount(2);
+    await app.go("Memory");
+    await expect(app.row("Fires stoneware")).toBeVisible();
+  });
+
+  test("once the session ends, signing on again leads back to the draft", async ({
+    app,
+    page,
+    provider,
+    expectedErrors,
+  }) => {
+    expectedErrors.push(/status of 40[13]/, /WebSocket/);
+    await signOn(app);
+    await app.importMessages(2);
+    await app.answered("Message 1.");
+    const address = page.url();
+    await app.box.fill("Unsent words");
+    await app.lapse();
+    await app.box.press("Enter");
+    await expect(page.getByText("Your session has ended.")).toBeVisible();
+
+    // The first try is with the wrong account.
+    provider.person = { sub: "subject-2", email: "first@example.org" };
+    await page.context().clearCookies();
+    await app.button("Continue with single sign-on").click();
+    await expect(page.getByRole("alert")).toContainText("work account");
+    provider.person = { sub: "subject-1", email: "first@example.com" };
+    await page.context().clearCookies();
+    await app.button("Continue with single sign-on").click();
+    await expect(app.box).toHaveValue("Unsent words");
+    await expect(page).toHaveURL(address);
+    await expect(app.answers).toHaveText(["Message 1."]);
+  });
+
   test("another domain is refused, with what to do", async ({
     app,
     page,

@@ -1,7 +1,6 @@
 import { useState } from "preact/hooks";
 import { api } from "../api/http";
 import { t } from "../i18n";
-import { report } from "../state/alerts";
 import { deleteAccount, isAdminToken, isGuest, me, signOut } from "../state/session";
 import { Card } from "../ui/Card";
 import { confirmFirst } from "../ui/Confirm";
@@ -64,10 +63,12 @@ function User() {
     <>
       <Card title={words.account} hint={name ? words.signedInAs(name) : words.kinds.user}>
         <div class="buttons">
-          <button type="button" class="button" onClick={() => signOut(true).catch(report)}>
-            {words.signOutEverywhere}
-          </button>
-          <button type="button" class="button" onClick={() => signOut().catch(report)}>
+          {!isAdminToken() && (
+            <button type="button" class="button" onClick={() => signOut(true)}>
+              {words.signOutEverywhere}
+            </button>
+          )}
+          <button type="button" class="button" onClick={() => signOut()}>
             {words.signOut}
           </button>
         </div>

@@ -6,7 +6,7 @@ import { addDocument, documents, isBeingRead } from "../documents/library";
 import { chooseModel, createConversation } from "../state/conversations";
 import { conversationPath, navigate } from "../state/route";
 import { me } from "../state/session";
-import { load, save } from "../state/storage";
+import { load, save, userEntry } from "../state/storage";
 import { enqueue, isPending, removeUploads, uploadsOf } from "../uploads/queue";
 import { openThread } from "./thread";
 
@@ -54,13 +54,14 @@ export class Draft {
   });
 
   constructor(private conversationId?: string) {
-    this.content.value = { ...BLANK, ...load(this.key(), {}) };
+    const key = this.key();
+    if (key) this.content.value = { ...BLANK, ...load(key, {}) };
   }
 
   change(change: Partial<Content>) {
     const content = { ...this.content.peek(), ...change };
     this.content.value = content;
-    save(this.key(), JSON.stringify(content) === JSON.stringify(BLANK) ? null : content);
+    this.store(JSON.stringify(content) === JSON.stringify(BLANK) ? null : content);
   }
 
   discard() {
@@ -128,7 +129,7 @@ export class Draft {
 
   private async startConversation(): Promise<string> {
     const { id } = await createConversation();
-    save(this.key(), null);
+    this.store(null);
     drafts.delete(undefined);
     drafts.set(id, this);
     this.conversationId = id;
@@ -137,7 +138,14 @@ export class Draft {
     return id;
   }
 
-  private key(): string {
-    return `draft.${me.peek()?.userId}.${this.conversationId ?? "new"}`;
+  private store(content: Content | null) {
+    const key = this.key();
+    if (key) save(key, content);
+  }
+
+  /** There is none once the user has gone, so a late reply cannot store their draft again. */
+  private key(): string | undefined {
+    const userId = me.peek()?.userId;
+    return userId && userEntry("draft", userId, this.conversationId ?? "new");
   }
 }

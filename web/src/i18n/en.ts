@@ -247,7 +247,7 @@ export const en = {
     useKey: "Use a key instead",
     withKey: "Sign in with the key",
     guestKeeps: "Your conversations, documents and memories come with you.",
-    guestLoses: "What you did as a guest stays behind. To keep it, sign up instead.",
+    guestLoses: "With a key, what you did as a guest stays behind.",
     back: "Back to the chat",
   },
   search: {
@@ -455,6 +455,14 @@ export const en = {
       message: "That file is not a conversation.",
       fix: "Choose a file that was made with Export as JSON.",
     },
+    sessionNotEnded: (cause: string) => ({
+      message: `You are signed out of this browser, but the server was not told. ${cause}`,
+      fix: "Nothing of yours is left here. The session will lapse by itself.",
+    }),
+    stillSignedIn: (cause: string) => ({
+      message: `You were not signed out everywhere. ${cause}`,
+      fix: "Only this browser is signed out, and your other devices still have access. Sign in and choose Sign out everywhere again.",
+    }),
     blank: (field: string) => `“${field}” is blank.`,
     invalid: (field: string) => `“${field}” is not valid.`,
     atLeast: (min: string) => `${min} or more`,

@@ -77,7 +77,7 @@ function LogIn() {
   return (
     <>
       {lapsed.value && <p class="note">{words.lapsed}</p>}
-      {isGuest() && <p class="note">{words.guestLoses}</p>}
+      {isGuest() && <p class="quiet">{words.guestKeeps}</p>}
       <Form submit={(field) => logIn({ username: field("username"), password: field("password") })}>
         <Username />
         <PasswordField label={words.password} name="password" />
@@ -92,6 +92,7 @@ function LogIn() {
         </button>
       )}
       <Disclosure summary={words.useKey}>
+        {isGuest() && <p class="note">{words.guestLoses}</p>}
         <Form submit={(field) => signInWithKey(field("key").trim())}>
           <PasswordField label={words.key} name="key" />
           <button type="submit" class="button">

@@ -1,28 +1,27 @@
+import type { Problem } from "../api/types";
 import { t } from "../i18n";
 import { alerts, dismiss } from "../state/alerts";
 import { path } from "../state/route";
-import { GATES, isSignedIn, startSession } from "../state/session";
+import { departure, GATES, isSignedIn, restart, startSession } from "../state/session";
 import { IconButton } from "../ui/Button";
 import { Confirm } from "../ui/Confirm";
-import { Loaded, useLoad } from "../ui/Loaded";
+import { Loaded, useLoad, Waiting } from "../ui/Loaded";
 import { lazy } from "../ui/lazy";
 import { Secret } from "../ui/Secret";
 import { Trouble } from "../ui/Trouble";
-import { Brand } from "./Brand";
+import { Gate } from "./Gate";
 import { Shell } from "./Shell";
 
 const SignIn = lazy(async () => (await import("../screens/SignIn")).SignIn);
 
 export function App() {
   const starting = useLoad(() => startSession().then(() => true), []);
+  if (departure.value) return <Departed problem={departure.value.problem} />;
   if (!starting.value) {
     return (
-      <main class="gate">
-        <h1>
-          <Brand />
-        </h1>
+      <Gate>
         <Loaded loading={starting}>{() => null}</Loaded>
-      </main>
+      </Gate>
     );
   }
   return (
@@ -32,6 +31,23 @@ export function App() {
       <Secret />
       <Alerts />
     </>
+  );
+}
+
+function Departed({ problem }: { problem?: Problem }) {
+  return (
+    <Gate>
+      {problem ? (
+        <>
+          <Trouble problem={problem} />
+          <button type="button" class="button" onClick={() => restart()}>
+            {t().signIn.title}
+          </button>
+        </>
+      ) : (
+        <Waiting />
+      )}
+    </Gate>
   );
 }
 

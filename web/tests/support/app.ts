@@ -164,6 +164,32 @@ export class App {
     return (await this.page.request.get("/api/me", { headers })).status();
   }
 
+  /** All that the browser keeps for the site, as text. */
+  stored(): Promise<string> {
+    return this.page.evaluate(() => JSON.stringify([localStorage, sessionStorage]));
+  }
+
+  /** Calls the API with the page's token, as another device of the same user would. */
+  async call(method: string, path: string, data?: object) {
+    const token = await this.page.evaluate(() => localStorage.getItem("consort.token"));
+    const headers = { authorization: `Bearer ${JSON.parse(String(token))}` };
+    const response = await this.page.request.fetch(`/api${path}`, { method, headers, data });
+    await expect(response).toBeOK();
+    return response.json();
+  }
+
+  /** Ends the session behind the page's back, as time would. */
+  async lapse() {
+    await this.call("DELETE", "/session");
+  }
+
+  /** Opens the page's address in another tab of the same browser. */
+  async secondTab(path = this.page.url()): Promise<App> {
+    const tab = new App(await this.page.context().newPage());
+    await tab.open(path);
+    return tab;
+  }
+
   async remember(text: string) {
     await this.button("Add a memory").click();
     await this.page.getByLabel("What to remember").fill(text);
