@@ -100,9 +100,7 @@ test("a revision replaces its document, which is then asked about and reindexed"
   await app.open("/documents");
   await app.pick("Add documents", HANDBOOK);
   await expect(app.row("handbook.md")).toContainText("Ready");
-  const chooser = page.waitForEvent("filechooser");
-  await app.chooseAction("Replace with a revision", "handbook.md");
-  await (await chooser).setFiles(file("revised.md", "The kiln now cools for nine hours."));
+  await app.replace("handbook.md", file("revised.md", "The kiln now cools for nine hours."));
   await expect(page.locator(".rows > li")).toHaveText([/revised\.md.*Ready/]);
 
   await app.go("Settings");
@@ -116,6 +114,43 @@ test("a revision replaces its document, which is then asked about and reindexed"
   const { prompt } = await model.answer("Nine hours [1].");
   expect(prompt).toContain("nine hours");
   expect(prompt).not.toContain("twelve hours");
+});
+
+test("a revision that repeats another document is refused, in view and by name", async ({
+  app,
+  page,
+  expectedErrors,
+}) => {
+  expectedErrors.push(/status of 409/);
+  const others = Array.from({ length: 15 }, (_, at) => file(`note-${at}.txt`, `Note ${at}.`));
+  await app.open("/documents");
+  await app.pick("Add documents", HANDBOOK);
+  await expect(app.row("handbook.md")).toContainText("Ready");
+  await app.pick("Add documents", ...others);
+  await expect(page.locator(".rows > li")).toHaveText(Array(16).fill(/Ready/));
+  await app.replace("handbook.md", file("copy.txt", "Note 3."));
+  await expect(page.getByRole("alert")).toContainText("note-3.txt");
+  await expect(page.getByRole("alert")).toBeInViewport();
+  await expect(app.row("handbook.md")).toContainText("Ready");
+});
+
+test("a draft's document that has been replaced is asked about as its revision", async ({
+  app,
+  model,
+  page,
+}) => {
+  await app.open();
+  await app.attach(HANDBOOK);
+  await app.go("Documents");
+  await expect(app.row("handbook.md")).toContainText("Ready");
+  await app.replace("handbook.md", file("revised.md", "The kiln now cools for nine hours."));
+  await expect(page.locator(".rows > li")).toHaveText([/revised\.md.*Ready/]);
+  await app.go("New chat");
+  await expect(app.button("Remove: handbook.md")).toBeVisible();
+  const { documentIds } = await app.sent(() => app.ask("How long does the kiln cool?"));
+  expect(documentIds).toHaveLength(1);
+  (await model.next()).delegate({ id: "a", agent: "rag", input: "Kiln cooling" });
+  expect((await model.answer("Nine hours [1].")).prompt).toContain("nine hours");
 });
 
 test("pasted and dropped images reach the model and stay in the question", async ({

@@ -117,9 +117,14 @@ test("a guest who logs in to an account that exists brings their data and their 
   await app.button("Use a key instead").click();
   await expect(page.getByText("stays behind")).toBeVisible();
   await look(page, "guest-login");
+  await page.clock.install();
   await app.giveCredentials("potter");
   await expect(app.box).toHaveValue("Unsent words");
   await expect(app.conversations).toHaveCount(2);
+  // This stands for the part of a large move that arrives after the reply.
+  await app.call("POST", "/conversations", { title: "Late" });
+  await page.clock.fastForward("00:15");
+  await expect(app.conversations).toHaveCount(3);
   await app.go("Documents");
   await expect(app.row("handbook.md")).toBeVisible();
   await app.go("Memory");

@@ -1,4 +1,5 @@
 import { expect, test } from "./support/fixtures";
+import { inspect, look } from "./support/inspect";
 
 test("the trace shows steps as they go, and again after a reload", async ({ app, model, page }) => {
   const steps = page.locator(".step-name");
@@ -47,6 +48,40 @@ test.describe("with a fallback model", () => {
     await app.answered("spare");
     await expect(page.locator(".timeline .note")).toHaveText("Falling back to openai:spare.");
     await expect(page.locator(".step-error")).toContainText("401");
+  });
+
+  test("the answer shows that beside it only while it is written", async ({ app, model }) => {
+    await app.begin("Hello");
+    await app.following();
+    (await model.next()).refuse(401);
+    const call = (await model.next()).say("Hello from the spare.");
+    await expect(app.notices).toHaveText("Falling back to openai:spare.");
+    call.end();
+    await app.answered("spare");
+    await expect(app.notices).toBeHidden();
+  });
+});
+
+test("what an answer did without stays beside it, also after a reload", async ({
+  app,
+  model,
+  page,
+}) => {
+  model.searchOutage = 403;
+  await app.begin("What makes the tides?");
+  (await model.next()).delegate({ id: "a", agent: "research", input: "Tides" });
+  const call = (await model.next()).say("The Moon, as far as I know.");
+  await expect(app.notices).toContainText("Web search was unavailable");
+  call.end();
+  for (const again of [() => {}, () => page.reload()]) {
+    await again();
+    await app.answered("Moon");
+    await expect(app.notices).toContainText("Web search was unavailable");
+  }
+  await inspect(page, "notices");
+  await app.inPersianOnPhone(async () => {
+    await expect(page.locator(".notices")).toBeVisible();
+    await look(page, "notices-persian-phone");
   });
 });
 

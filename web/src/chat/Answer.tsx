@@ -7,6 +7,8 @@ import { conversations } from "../state/conversations";
 import { CopyButton, IconButton } from "../ui/Button";
 import { Icon } from "../ui/Icon";
 import { Trouble } from "../ui/Trouble";
+import { askAgain } from "./draft";
+import { Notices } from "./Notices";
 import type { Run } from "./run";
 import { Sources } from "./Sources";
 import { Trace } from "./Trace";
@@ -20,9 +22,9 @@ interface Props extends MessageProps {
 
 export function Answer({ message, thread, last, live }: Props) {
   const words = t().chat;
-  const { id, runId, content, sources, status, error, reportUrl } = message;
+  const { id, runId, content, sources, status, error, reportUrl, notices = [] } = message;
   const busy = thread.busy.value;
-  const ask = (chat: Api["Chat"]) => thread.ask(chat).catch(report);
+  const ask = (chat: Api["Chat"]) => askAgain(thread, chat).catch(report);
   const saveReport = () => {
     const name = conversations.find(thread.id)?.title ?? "report";
     download(`/reports/${runId}`, `${name}.md`).catch(report);
@@ -30,8 +32,16 @@ export function Answer({ message, thread, last, live }: Props) {
   const unfinished = status !== "complete" && status !== "failed";
   return (
     <article id={id} class="answer" aria-label="Consort" aria-busy={!!live}>
-      {runId && <Trace key={runId} runId={runId} run={live ?? thread.watched.get(runId)} />}
+      {runId && (
+        <Trace
+          key={runId}
+          runId={runId}
+          run={live ?? thread.watched.get(runId)}
+          shownNotices={notices}
+        />
+      )}
       <Markdown key={`${id} ${runId}`} text={content} sources={sources} streaming={!!live} />
+      <Notices notices={notices} />
       {sources.length > 0 && <Sources sources={sources} />}
       {reportUrl && (
         <button type="button" class="button" onClick={saveReport}>

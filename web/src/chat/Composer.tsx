@@ -66,7 +66,7 @@ export function Composer({ draft, thread }: Props) {
               label={words.webSearch}
               value={web}
               options={words.webChoices}
-              onChange={(next) => draft.change({ web: next })}
+              onChange={(next) => draft.chooseWeb(next)}
             />
           )}
           <ModelPicker draft={draft} thread={thread} />

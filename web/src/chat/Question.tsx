@@ -5,6 +5,7 @@ import { CopyButton, IconButton } from "../ui/Button";
 import { confirmFirst } from "../ui/Confirm";
 import { Form } from "../ui/Form";
 import { COMPOSER_ID } from "./Composer";
+import { askAgain } from "./draft";
 import { Picture } from "./Picture";
 import { TextBox } from "./TextBox";
 import { type MessageProps, Variants } from "./Variants";
@@ -61,7 +62,7 @@ function Editor({ message, thread, close }: MessageProps & { close: () => void }
     document.getElementById(COMPOSER_ID)?.focus();
   };
   return (
-    <Form submit={() => thread.ask({ text, editOf: message.id }).then(leave)}>
+    <Form submit={() => askAgain(thread, { text, editOf: message.id }).then(leave)}>
       <div class="composer">
         <TextBox aria-label={t().chat.editing} value={text} onText={setText} onEscape={leave} />
         <div class="buttons">

@@ -1,3 +1,4 @@
+import type { VNode } from "preact";
 import { useEffect, useMemo, useState } from "preact/hooks";
 import { api } from "../api/http";
 import type { Api } from "../api/types";
@@ -11,10 +12,21 @@ import { ToolCalls } from "./ToolCalls";
 
 const TICK = 200;
 
+interface Props {
+  runId: string;
+  run?: Run;
+  /** Those that stand beside the answer, and are not said twice. */
+  shownNotices: string[];
+}
+
 /** How an answer came about. Without `run`, the stored trace is fetched once it is opened. */
-export function Trace({ runId, run }: { runId: string; run?: Run }) {
+export function Trace({ runId, run, shownNotices }: Props) {
   const words = t().trace;
   const live = run && !run.ended;
+  const timeline = (whole: Run) => {
+    const notices = whole.notices.filter((notice) => !shownNotices.includes(notice));
+    return <Timeline run={{ ...whole, notices }} />;
+  };
   const summary = (
     <span class={live ? "working" : undefined}>
       {live ? words.activities[run.activity] : words.title}
@@ -23,7 +35,7 @@ export function Trace({ runId, run }: { runId: string; run?: Run }) {
   return (
     <div class="trace">
       <Disclosure summary={summary} suggested={run && isEventful(run)}>
-        {run ? <Timeline run={run} /> : <StoredTimeline runId={runId} />}
+        {run ? timeline(run) : <StoredRun runId={runId}>{timeline}</StoredRun>}
       </Disclosure>
     </div>
   );
@@ -34,12 +46,12 @@ function isEventful({ plan = "direct", notices, steps }: Run): boolean {
   return plan !== "direct" || notices.length > 0 || retried;
 }
 
-function StoredTimeline({ runId }: { runId: string }) {
+function StoredRun({ runId, children }: { runId: string; children: (run: Run) => VNode }) {
   const loading = useLoad(
     async () => replay((await api<Api["RunResponse"]>(`/runs/${runId}`)).run),
     [runId],
   );
-  return <Loaded loading={loading}>{(run) => <Timeline run={run} />}</Loaded>;
+  return <Loaded loading={loading}>{children}</Loaded>;
 }
 
 /** The server's time now, reckoned from the latest event, since this device's clock may be wrong. */

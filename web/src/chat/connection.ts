@@ -2,7 +2,7 @@ import { signal } from "@preact/signals";
 import { Failure, isMissing, problemOf } from "../api/http";
 import type { Problem, ServerEvent } from "../api/types";
 import { report } from "../state/alerts";
-import { conversations, fetchConversation } from "../state/conversations";
+import { conversations, fetchConversation, markDeleted } from "../state/conversations";
 import { Fallback } from "./fallback";
 import { Socket } from "./socket";
 
@@ -10,6 +10,8 @@ interface Listener {
   receive(event: ServerEvent): void;
   /** The last event of this run that needs no sending again. */
   applied(runId: string): number;
+  /** The socket is back, or the server is. What happened meanwhile was not announced. */
+  reconnected(): void;
 }
 
 /** Brings a conversation's events: by its socket, and over HTTP while that is down or blocked. */
@@ -29,8 +31,9 @@ export class Connection {
     this.fallback = new Fallback(id, {
       ...listener,
       reached: (error) => {
-        if (isMissing(error)) this.fail(error);
-        else this.unreachable.value = error !== undefined;
+        if (isMissing(error)) return this.fail(error);
+        if (error === undefined && this.unreachable.peek()) listener.reconnected();
+        this.unreachable.value = error !== undefined;
       },
     });
     this.open();
@@ -68,6 +71,7 @@ export class Connection {
 
   private changeTo(state: Connection["state"]) {
     if (state === this.state) return;
+    if (state === "socket" && this.state === "fallback") this.listener.reconnected();
     this.state = state;
     this.unreachable.value = false;
     if (state === "fallback") this.fallback.sync();
@@ -80,7 +84,8 @@ export class Connection {
   }
 
   private fail(error: unknown) {
-    if (isMissing(error)) conversations.drop(this.id);
+    // An address that never led anywhere is not a deletion.
+    if (isMissing(error) && (this.socket || conversations.find(this.id))) markDeleted(this.id);
     this.problem.value = problemOf(error);
     this.close();
   }

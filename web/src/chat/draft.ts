@@ -7,8 +7,9 @@ import { chooseModel, createConversation } from "../state/conversations";
 import { conversationPath, navigate } from "../state/route";
 import { me } from "../state/session";
 import { load, save, userEntry } from "../state/storage";
-import { enqueue, isPending, removeUploads, uploadsOf } from "../uploads/queue";
-import { openThread } from "./thread";
+import { onTabMessage, tellOtherTabs } from "../state/tabs";
+import { enqueue, isPending, moveUploads, removeUploads, uploadsOf } from "../uploads/queue";
+import { openThread, type Thread } from "./thread";
 
 const IMAGE = /^image\/(png|jpeg|gif|webp)$/;
 const WEB_SEARCH = { auto: undefined, on: true, off: false };
@@ -38,11 +39,32 @@ export function draftOf(conversationId?: string): Draft {
   return draft;
 }
 
+export function openedDraft(conversationId: string): Draft | undefined {
+  return drafts.get(conversationId);
+}
+
+/** Edits, regenerates or continues. The question keeps its options, but "Web: never" overrules them. */
+export function askAgain(thread: Thread, chat: Api["Chat"]) {
+  const forbidden = draftOf(thread.id).content.peek().web === "off";
+  return thread.ask(forbidden ? { ...chat, webSearch: false } : chat);
+}
+
+// Otherwise another tab of the conversation would go on searching, and store its choice over this.
+onTabMessage("webSearchChosen", ({ id, web }) => {
+  const content = drafts.get(id)?.content;
+  if (content) content.value = { ...content.peek(), web };
+});
+
+// All tabs store their new chat's draft in one entry, so another may have replaced this one's.
+addEventListener("pagehide", () => drafts.get(undefined)?.keepWebOff());
+
 /** A question being written. It is kept, across reloads, until the server has taken it. */
 export class Draft {
   readonly content = signal(BLANK);
   readonly problem = signal<Problem | null>(null);
   private readonly sending = signal(false);
+  /** The draft that took this one over, and gets the files that were on their way. */
+  private successor?: Draft;
   readonly ready = computed(() => {
     const { text, files } = this.content.value;
     const unread = files.some(({ id }) => {
@@ -54,14 +76,40 @@ export class Draft {
   });
 
   constructor(private conversationId?: string) {
-    const key = this.key();
-    if (key) this.content.value = { ...BLANK, ...load(key, {}) };
+    this.content.value = this.stored();
   }
 
   change(change: Partial<Content>) {
     const content = { ...this.content.peek(), ...change };
     this.content.value = content;
     this.store(JSON.stringify(content) === JSON.stringify(BLANK) ? null : content);
+  }
+
+  chooseWeb(web: Content["web"]) {
+    this.change({ web });
+    if (this.conversationId)
+      tellOtherTabs({ type: "webSearchChosen", id: this.conversationId, web });
+  }
+
+  keepWebOff() {
+    if (this.content.peek().web === "off") this.store({ ...this.stored(), web: "off" });
+  }
+
+  isEmpty(): boolean {
+    const { text, files } = this.content.peek();
+    return text.trim() === "" && files.length === 0 && uploadsOf(this).length === 0;
+  }
+
+  /** Adds what this holds to `other`. If either forbids a web search, the result does. */
+  moveTo(other: Draft) {
+    const { text, files, web } = this.content.peek();
+    const before = other.content.peek().text;
+    // Another tab may have moved the same text already.
+    if (!before.endsWith(text)) other.change({ text: before ? `${before}\n\n${text}` : text });
+    if (web === "off") other.change({ web });
+    for (const file of files) other.include(file);
+    moveUploads(this, other);
+    this.successor = other;
   }
 
   discard() {
@@ -100,11 +148,11 @@ export class Draft {
       kind === "document"
         ? await addDocument(file, transfer)
         : (await upload<Api["AttachmentResponse"]>("/attachments", file, transfer)).attachment;
-    this.include({ id, filename, kind });
+    (this.successor ?? this).include({ id, filename, kind });
   }
 
   private async ask() {
-    const { text, files, mode, web, model } = this.content.peek();
+    const { text, files, mode, model } = this.content.peek();
     const thread = openThread(this.conversationId ?? (await this.startConversation()));
     if (model) {
       await chooseModel(thread.id, model);
@@ -115,7 +163,7 @@ export class Draft {
     await thread.ask({
       text,
       mode,
-      webSearch: WEB_SEARCH[web],
+      webSearch: WEB_SEARCH[this.content.peek().web],
       attachments: ids("image"),
       documentIds: ids("document"),
     });
@@ -136,6 +184,11 @@ export class Draft {
     this.change({});
     navigate(conversationPath(id));
     return id;
+  }
+
+  private stored(): Content {
+    const key = this.key();
+    return key ? { ...BLANK, ...load(key, {}) } : BLANK;
   }
 
   private store(content: Content | null) {

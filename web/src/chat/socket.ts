@@ -1,5 +1,6 @@
 import { token } from "../api/http";
 import type { Api, ServerEvent } from "../api/types";
+import { onWake } from "../state/tabs";
 
 /** API Gateway closes a socket after ten idle minutes, and many proxies after five. */
 const PING_EVERY = 3 * 60_000;
@@ -17,19 +18,16 @@ export class Socket {
   private socket?: WebSocket;
   private failures = 0;
   private timer = 0;
-  private readonly life = new AbortController();
+  private readonly stopWaking: () => void;
 
   constructor(
     private readonly path: string,
     private readonly listener: Listener,
   ) {
-    const wake = () => {
-      if (document.hidden) return;
+    this.stopWaking = onWake(() => {
       if (this.socket) this.send({ type: "ping" });
       else this.open();
-    };
-    addEventListener("online", wake, { signal: this.life.signal });
-    document.addEventListener("visibilitychange", wake, { signal: this.life.signal });
+    });
     this.open();
   }
 
@@ -42,7 +40,7 @@ export class Socket {
   }
 
   close() {
-    this.life.abort();
+    this.stopWaking();
     clearTimeout(this.timer);
     this.release();
   }

@@ -1,8 +1,9 @@
 import { batch, computed, signal } from "@preact/signals";
-import { api, isMissing } from "../api/http";
+import { api, Failure, isMissing } from "../api/http";
 import type { Api, EventOf, ServerEvent } from "../api/types";
 import { report } from "../state/alerts";
-import { awaitTitle, fetchConversation } from "../state/conversations";
+import { awaitTitle, conversations, fetchConversation, markDeleted } from "../state/conversations";
+import { onWake } from "../state/tabs";
 import { Connection } from "./connection";
 import { Order } from "./order";
 import { advance, begin, type Run } from "./run";
@@ -30,18 +31,29 @@ export class Thread {
   private unconfirmed?: { chat: string; requestId: string };
   private syncTimer = 0;
   private syncingGap = false;
+  /** The first question was asked here, and the title that follows its answer has not come. */
+  private titleExpected = false;
+  private readonly stopWaking = onWake(() => this.catchUp());
 
   constructor(readonly id: string) {
     this.transcript = new Transcript(id);
     this.connection = new Connection(id, {
       receive: (event) => this.receive(event),
       applied: (runId) => this.order.applied(runId),
+      reconnected: () => {
+        void conversations.load();
+        this.catchUp();
+      },
     });
   }
 
   close() {
     this.connection.close();
+    this.stopWaking();
     clearTimeout(this.syncTimer);
+    // The sidebar is only a little stale if this fails.
+    if (this.titleExpected) awaitTitle(this.id).catch(() => {});
+    this.titleExpected = false;
   }
 
   /**
@@ -55,8 +67,20 @@ export class Thread {
       const requestId = crypto.getRandomValues(new Uint32Array(4)).join("-");
       this.unconfirmed = { chat: asked, requestId };
     }
-    const body = { ...chat, conversationId: this.id, requestId: this.unconfirmed.requestId };
-    const { runId } = await api<Api["ChatAccepted"]>("/chat", { method: "POST", body });
+    const { requestId } = this.unconfirmed;
+    // It is no part of `asked`, since a question whose reply was lost moves the end of the branch.
+    const isNew = !chat.editOf && !chat.regenerate && !chat.continue;
+    const parentId = isNew ? this.transcript.lastId() : undefined;
+    const body = { ...chat, conversationId: this.id, requestId, parentId };
+    const { runId } = await api<Api["ChatAccepted"]>("/chat", { method: "POST", body }).catch(
+      async (error) => {
+        // Something that is still on screen has been deleted.
+        if (isMissing(error) || (error instanceof Failure && error.code === "conflict"))
+          await this.catchUp();
+        throw error;
+      },
+    );
+    if (isNew && !parentId) this.titleExpected = true;
     this.unconfirmed = undefined;
     this.asked.value = runId;
     // A quick run can end before its acceptance is read.
@@ -75,15 +99,43 @@ export class Thread {
       if (event.runId && event.seq) {
         for (const next of this.order.take(event.runId, event.seq, event)) this.apply(next);
       } else if (event.type === "history") this.takeHistory(event);
+      else if (event.type === "changed") this.takeChange(event);
     });
     this.watchForLoss();
+  }
+
+  private takeChange({ what }: EventOf<"changed">) {
+    switch (what) {
+      case "messages":
+        this.transcript.refresh().catch((error) => isMissing(error) || report(error));
+        return this.refreshListing();
+      case "details":
+        if (!this.busy.peek()) this.titleExpected = false;
+        return this.refreshListing();
+      case "deleted":
+        this.connection.close();
+        return markDeleted(this.id);
+    }
+  }
+
+  /** Reads what may have changed unannounced. */
+  private async catchUp() {
+    if (this.transcript.messages.peek() === null) return;
+    // Any other failure is the connection's to show and to recover from.
+    await Promise.allSettled([
+      fetchConversation(this.id).catch((error) => isMissing(error) && markDeleted(this.id)),
+      this.transcript.refresh(),
+    ]);
   }
 
   private takeHistory({ messages, truncated, liveRunId = null }: EventOf<"history">) {
     const [first] = messages;
     this.transcript.takeEnd({ messages, nextCursor: truncated ? first?.parentId : null });
     // Only a message that fills the frame alone is ever cut.
-    if (truncated && messages.length <= 1) this.transcript.refresh().catch(report);
+    const cut = truncated && messages.length <= 1;
+    // The history says nothing of earlier messages, of which a pair may have been deleted.
+    const earlierShown = (this.transcript.messages.peek()?.length ?? 0) > messages.length;
+    if (cut || earlierShown) this.transcript.refresh().catch(report);
     for (const { role, runId } of messages) {
       if (role === "assistant" && runId && runId !== liveRunId) this.order.finish(runId);
     }
@@ -110,11 +162,12 @@ export class Thread {
   private conclude(run: Run, end: EventOf<"final" | "error">) {
     const answer = answerOf(run);
     if (end.type === "error") {
-      this.transcript.takeAnswer({ ...answer, status: "failed", error: end });
+      this.transcript.takeAnswer({ ...answer, status: "failed", error: end, notices: [] });
     } else {
       // Where `final` was cut, the streamed text stands until the whole has been fetched.
       const content = end.truncated ? run.text : end.content;
-      this.transcript.takeAnswer({ ...answer, content, status: end.status, sources: end.sources });
+      const { status, sources, notices } = end;
+      this.transcript.takeAnswer({ ...answer, content, status, sources, notices });
     }
     this.watched.set(run.id, run);
     this.order.finish(run.id);
@@ -131,9 +184,8 @@ export class Thread {
   }
 
   private refreshListing() {
-    const first = (this.transcript.messages.peek()?.length ?? 0) <= 2 && !this.busy.peek();
     // The sidebar is only a little stale if this fails.
-    (first ? awaitTitle : fetchConversation)(this.id).catch(() => {});
+    fetchConversation(this.id).catch(() => {});
   }
 
   private watchForLoss() {

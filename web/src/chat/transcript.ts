@@ -4,18 +4,33 @@ import type { Api, EventOf, Message } from "../api/types";
 import type { Run } from "./run";
 
 const PAGE = 40;
+const LARGEST_PAGE = 1_000;
 
-export function fetchPage(conversationId: string, cursor?: string) {
-  const query = { conversationId, cursor, backwards: true, limit: PAGE };
+export function fetchPage(conversationId: string, cursor?: string, limit = PAGE) {
+  const query = { conversationId, cursor, backwards: true, limit };
   return api<Api["MessageList"]>("/messages", { query });
 }
 
+/** The branch's last `count` messages, as one page. */
+async function fetchLast(conversationId: string, count: number): Promise<Api["MessageList"]> {
+  let messages: Message[] = [];
+  let nextCursor: string | undefined;
+  do {
+    const limit = Math.min(count - messages.length, LARGEST_PAGE);
+    const page = await fetchPage(conversationId, nextCursor, limit);
+    messages = [...page.messages, ...messages];
+    nextCursor = page.nextCursor ?? undefined;
+  } while (nextCursor && messages.length < count);
+  return { messages, nextCursor };
+}
+
 /** The answer to `run` as a message, until the stored one is known. */
-export function answerOf({ id, start, text, latestAt }: Run): Message {
+export function answerOf({ id, start, text, notices, latestAt }: Run): Message {
   return {
     id: start.answerId,
     role: "assistant",
     content: text,
+    notices,
     sources: [],
     status: "complete",
     runId: id,
@@ -47,9 +62,10 @@ export class Transcript {
     });
   }
 
+  /** Reads again all that is loaded, since a pair may have been deleted anywhere in it. */
   async refresh() {
     const before = this.messages.peek();
-    const page = await fetchPage(this.conversationId);
+    const page = await fetchLast(this.conversationId, Math.max(before?.length ?? 0, PAGE));
     // An event that came meanwhile may be newer than the page.
     if (this.messages.peek() === before) this.takeEnd(page);
     else await this.refresh();
@@ -90,7 +106,7 @@ export class Transcript {
 
   async deletePair(question: Message) {
     await api(...this.about(question.id, "DELETE"));
-    // The pair may lie before the last page, where a refresh would not reach it.
+    // It goes at once, even if the refresh fails.
     this.messages.value = this.list().filter(
       ({ id, parentId, role }) =>
         id !== question.id && !(role === "assistant" && parentId === question.id),
@@ -125,6 +141,10 @@ export class Transcript {
 
   takeAnswer(answer: Message) {
     this.messages.value = [...this.list().filter(({ id }) => id !== answer.id), answer];
+  }
+
+  lastId(): string | undefined {
+    return this.list().at(-1)?.id;
   }
 
   private list(): Message[] {

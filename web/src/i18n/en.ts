@@ -36,6 +36,8 @@ export const en = {
     formats: { markdown: "Markdown", txt: "text", html: "HTML", json: "JSON" },
     confirmDelete: "Delete this conversation?",
     deleteDetail: (title: string) => `“${title}” and all its messages will be gone for good.`,
+    deleteWithDraft: (title: string) =>
+      `“${title}”, all its messages and your unsent draft will be gone for good.`,
     notFound: "There is no such page.",
   },
   chat: {
@@ -82,6 +84,7 @@ export const en = {
       cancelled: "Stopped.",
       length: "Cut off at the length limit.",
     },
+    notices: "About this answer",
     sources: "Sources",
     source: (n: string, title: string) => `Source ${n}: ${title}`,
     openDocument: "Open in the document",
@@ -463,6 +466,11 @@ export const en = {
       message: `You were not signed out everywhere. ${cause}`,
       fix: "Only this browser is signed out, and your other devices still have access. Sign in and choose Sign out everywhere again.",
     }),
+    deleted: { message: "That conversation was deleted in another tab or on another device." },
+    deletedWithDraft: {
+      message: "A conversation was deleted in another tab or on another device.",
+      fix: "What you had not sent there is now in New chat.",
+    },
     blank: (field: string) => `“${field}” is blank.`,
     invalid: (field: string) => `“${field}” is not valid.`,
     atLeast: (min: string) => `${min} or more`,

@@ -35,6 +35,7 @@ export const fa: Words = {
     formats: { markdown: "Markdown", txt: "متنی", html: "HTML", json: "JSON" },
     confirmDelete: "این گفتگو حذف شود؟",
     deleteDetail: (title) => `«${title}» و همهٔ پیام‌هایش برای همیشه پاک می‌شود.`,
+    deleteWithDraft: (title) => `«${title}»، همهٔ پیام‌هایش و پیش‌نویس شما برای همیشه پاک می‌شود.`,
     notFound: "چنین صفحه‌ای وجود ندارد.",
   },
   chat: {
@@ -81,6 +82,7 @@ export const fa: Words = {
       cancelled: "متوقف شد.",
       length: "پاسخ به سقف طول رسید و ناتمام ماند.",
     },
+    notices: "دربارهٔ این پاسخ",
     sources: "منابع",
     source: (n, title) => `منبع ${n}: ${title}`,
     openDocument: "نمایش در سند",
@@ -461,6 +463,11 @@ export const fa: Words = {
       message: `خروج از همهٔ دستگاه‌ها انجام نشد. \u2068${cause}\u2069`,
       fix: "فقط از این مرورگر خارج شده‌اید و دستگاه‌های دیگرتان هنوز دسترسی دارند. وارد شوید و دوباره «خروج از همهٔ دستگاه‌ها» را بزنید.",
     }),
+    deleted: { message: "آن گفتگو در زبانه یا دستگاه دیگری حذف شد." },
+    deletedWithDraft: {
+      message: "یک گفتگو در زبانه یا دستگاه دیگری حذف شد.",
+      fix: "آنچه آنجا نفرستاده بودید اکنون در «گفتگوی تازه» است.",
+    },
     blank: (field) => `«${field}» خالی است.`,
     invalid: (field) => `«${field}» معتبر نیست.`,
     atLeast: (min) => `${min} یا بیشتر`,

@@ -1,5 +1,6 @@
 import { useState } from "preact/hooks";
 import type { Api, Conversation } from "../api/types";
+import { deleteWithDraft } from "../chat/deletion";
 import { draftOf } from "../chat/draft";
 import { t } from "../i18n";
 import { report } from "../state/alerts";
@@ -9,7 +10,7 @@ import {
   exportConversation,
   renameConversation,
 } from "../state/conversations";
-import { conversationId, conversationPath, navigate } from "../state/route";
+import { conversationPath } from "../state/route";
 import { confirmFirst } from "../ui/Confirm";
 import { Link } from "../ui/Link";
 import { Menu } from "../ui/Menu";
@@ -54,11 +55,6 @@ function Row({ conversation }: { conversation: Conversation }) {
   const words = t().shell;
   const { id, title } = conversation;
   const [renaming, setRenaming] = useState(false);
-  const remove = async () => {
-    await conversations.delete(id);
-    draftOf(id).discard();
-    if (conversationId.value === id) navigate("/");
-  };
   const items = [
     { label: words.rename, choose: () => setRenaming(true) },
     ...(Object.keys(EXTENSIONS) as Api["ExportFormat"][]).map((format) => ({
@@ -70,8 +66,8 @@ function Row({ conversation }: { conversation: Conversation }) {
       choose: () =>
         confirmFirst({
           title: words.confirmDelete,
-          detail: words.deleteDetail(title),
-          act: remove,
+          detail: (draftOf(id).isEmpty() ? words.deleteDetail : words.deleteWithDraft)(title),
+          act: () => deleteWithDraft(id),
         }),
     },
   ];

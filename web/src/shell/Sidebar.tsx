@@ -4,8 +4,10 @@ import { t } from "../i18n";
 import { isOffered, SCREENS, type Screen, SEARCH, screenHere } from "../screens";
 import { report } from "../state/alerts";
 import { conversations, importConversation } from "../state/conversations";
+import { duringGuestMove } from "../state/guestMove";
 import { conversationPath, navigate } from "../state/route";
-import { isGuest } from "../state/session";
+import { isGuest, me } from "../state/session";
+import { onWake } from "../state/tabs";
 import { IconButton } from "../ui/Button";
 import { Icon } from "../ui/Icon";
 import { Link } from "../ui/Link";
@@ -24,15 +26,18 @@ async function importAll(files: File[]) {
   }
 }
 
+function refresh() {
+  void conversations.load();
+}
+
 export function Sidebar() {
   const words = t().shell;
   useEffect(() => {
-    // Another tab or device may have changed the list while this one was hidden.
-    const refresh = () => document.hidden || conversations.load();
-    void conversations.load();
-    document.addEventListener("visibilitychange", refresh);
-    return () => document.removeEventListener("visibilitychange", refresh);
+    refresh();
+    // Another device may have changed the list while this tab was hidden or offline.
+    return onWake(refresh);
   }, []);
+  useEffect(() => duringGuestMove(me.peek()?.userId ?? "", refresh), []);
   return (
     <nav class="sidebar" aria-label={words.menu}>
       <div class="sidebar-head">

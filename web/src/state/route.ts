@@ -9,8 +9,10 @@ export function conversationPath(id: string, messageId?: string | null): string 
   return messageId ? `/c/${id}#${messageId}` : `/c/${id}`;
 }
 
-export function navigate(to: string) {
-  if (to !== path.peek()) history.pushState(null, "", to);
+/** With `replace`, Back does not return to the present address. */
+export function navigate(to: string, { replace = false } = {}) {
+  if (replace) history.replaceState(null, "", to);
+  else if (to !== path.peek()) history.pushState(null, "", to);
   path.value = location.pathname;
   visits.value++;
 }

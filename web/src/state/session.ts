@@ -2,6 +2,7 @@ import { batch, signal } from "@preact/signals";
 import { api, Failure, lapsed, type Options, problemOf, token } from "../api/http";
 import type { Api, Problem } from "../api/types";
 import { t } from "../i18n";
+import { noteGuestMove } from "./guestMove";
 import { path } from "./route";
 import { copyUserEntries, forgetTab, forgetUsers, onChangeElsewhere, stored } from "./storage";
 
@@ -140,7 +141,10 @@ async function enter(route: string, options: Options, to = destination()) {
   const bearer = isSignedIn() ? token.peek() : null;
   const guestId = isGuest() && me.peek()?.userId;
   const session = await api<Api["Session"]>(route, { ...options, bearer });
-  if (guestId) copyUserEntries(guestId, session.userId);
+  if (guestId && guestId !== session.userId) {
+    copyUserEntries(guestId, session.userId);
+    noteGuestMove(session.userId);
+  }
   become(session.token, to);
 }
 

@@ -31,6 +31,7 @@ export class App {
   /** The text of the last answer. */
   readonly text: Locator;
   readonly conversations: Locator;
+  readonly notices: Locator;
 
   constructor(readonly page: Page) {
     this.box = page.locator("#composer");
@@ -38,6 +39,7 @@ export class App {
     this.answers = page.locator(".answer .markdown");
     this.text = this.answers.last();
     this.conversations = page.locator(".conversation a");
+    this.notices = page.getByRole("status", { name: "About this answer" });
   }
 
   async open(path = "/") {
@@ -84,6 +86,12 @@ export class App {
 
   attach(...files: ReturnType<typeof file>[]) {
     return this.pick("Attach images or documents", ...files);
+  }
+
+  async replace(filename: string, revision: ReturnType<typeof file>) {
+    const chooser = this.page.waitForEvent("filechooser");
+    await this.chooseAction("Replace with a revision", filename);
+    await (await chooser).setFiles(revision);
   }
 
   /** Chooses from the menu of a row, or else of the first conversation. */
@@ -157,6 +165,12 @@ export class App {
   /** Keeps back the next request to `url`, for the test to let through or fail. */
   hold(url: string): Promise<Route> {
     return new Promise((held) => this.page.route(url, held, { times: 1 }));
+  }
+
+  /** The question that `act` sends. */
+  async sent(act: () => Promise<unknown>) {
+    const [request] = await Promise.all([this.page.waitForRequest("**/api/chat"), act()]);
+    return request.postDataJSON();
   }
 
   async statusWith(key: string): Promise<number> {

@@ -6,6 +6,7 @@ import { listen } from "./loopback";
 interface Completion {
   model: string;
   messages: { content: unknown }[];
+  tools?: unknown;
 }
 
 /** One request to the model. It stays open until the test ends it. */
@@ -61,6 +62,10 @@ export class Model {
   url = "";
   /** While this is set, every call of a turn is refused with it. */
   outage?: number;
+  /** While this is set, every web search is refused with it. */
+  searchOutage?: number;
+  /** The title model answers once this settles. */
+  titleReady: Promise<unknown> = Promise.resolve();
   private readonly waiting: Call[] = [];
   private readonly arrivals = new EventEmitter();
   private readonly server = createServer((...exchange) => this.serve(...exchange));
@@ -86,11 +91,13 @@ export class Model {
 
   private async serve(request: IncomingMessage, response: ServerResponse) {
     if (request.method === "GET") {
+      if (this.searchOutage) return response.writeHead(this.searchOutage).end();
       const pages = [{ ...this.page, index: 1, fullurl: `${this.url}/wiki/page` }];
       return response.end(JSON.stringify({ query: { pages } }));
     }
     const call = new Call((await json(request)) as Completion, response);
-    if (call.prompt.includes("Write a title")) return call.say(this.title).end();
+    if (call.prompt.includes("Write a title"))
+      return this.titleReady.then(() => call.say(this.title).end());
     if (call.prompt.includes("notes about its user")) return call.say("[]").end();
     if (this.outage) return call.refuse(this.outage);
     this.waiting.push(call);
