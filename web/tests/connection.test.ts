@@ -101,7 +101,8 @@ test("a question whose acceptance is lost is not asked twice", async ({
   await expect(page.getByRole("alert")).toContainText("Check your connection.");
   await model.answer("Heard.");
   await app.answered("Heard.");
-  await app.ask("Once");
+  // The retry follows the first try's answer, and must join that try all the same.
+  expect(await app.sent(() => app.ask("Once"))).toHaveProperty("parentId");
   await page.reload();
   await expect(app.questions).toHaveText(["Once"]);
 });

@@ -129,6 +129,8 @@ export class Thread {
   }
 
   private takeHistory({ messages, truncated, liveRunId = null }: EventOf<"history">) {
+    // A title that was written while the socket was opening has no event.
+    if (this.transcript.messages.peek() === null) this.refreshListing();
     const [first] = messages;
     this.transcript.takeEnd({ messages, nextCursor: truncated ? first?.parentId : null });
     // Only a message that fills the frame alone is ever cut.
