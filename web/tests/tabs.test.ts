@@ -101,6 +101,22 @@ test("an open conversation follows its variant, title and model", async ({ app, 
   await expect(page.getByLabel("Model")).toHaveValue("openai:other");
 });
 
+test("an edit in progress outlasts a change of variant elsewhere", async ({ app, model, page }) => {
+  const editor = page.getByLabel("Edit the question");
+  await app.open();
+  await app.importMessages(2);
+  const original = await page.locator(".question").getAttribute("id");
+  await app.button("Edit").click();
+  await editor.press("Enter");
+  await model.answer("Reworded.");
+  await app.answered("Reworded.");
+  await app.button("Edit").click();
+  await editor.fill("Half written");
+  await app.call("PATCH", `/messages/${original}?conversationId=${idOf(app)}`);
+  await expect(app.answers).toHaveText(["Message 1."]);
+  await expect(editor).toHaveValue("Half written");
+});
+
 test("a pair that is deleted elsewhere goes, however far back it is", async ({ app, page }) => {
   await app.open();
   await app.importMessages(90);
@@ -143,6 +159,8 @@ test("other tabs' sidebars follow a new, a renamed and a deleted conversation", 
 }) => {
   await app.open();
   const tab = await app.secondTab("/usage");
+  // A tab behind another draws a frame a second, which slows each click.
+  await page.bringToFront();
   await app.ask("Hello");
   await model.answer("Hello.");
   await expect(tab.conversations).toHaveText([model.title]);

@@ -1,4 +1,5 @@
 import { useState } from "preact/hooks";
+import type { Message } from "../api/types";
 import { t } from "../i18n";
 import { direction } from "../i18n/direction";
 import { CopyButton, IconButton } from "../ui/Button";
@@ -12,7 +13,8 @@ import { type MessageProps, Variants } from "./Variants";
 
 export function Question({ message, thread }: MessageProps) {
   const words = t().chat;
-  const [editing, setEditing] = useState<string | null>(null);
+  // It is kept whole, since another tab may put a different variant here meanwhile.
+  const [editing, setEditing] = useState<Message | null>(null);
   const busy = thread.busy.value;
   const remove = () =>
     confirmFirst({
@@ -29,8 +31,8 @@ export function Question({ message, thread }: MessageProps) {
           ))}
         </div>
       )}
-      {editing === message.id ? (
-        <Editor message={message} thread={thread} close={() => setEditing(null)} />
+      {editing ? (
+        <Editor message={editing} thread={thread} close={() => setEditing(null)} />
       ) : (
         <>
           {message.content && (
@@ -44,7 +46,7 @@ export function Question({ message, thread }: MessageProps) {
               icon="edit"
               label={words.edit}
               disabled={busy}
-              onClick={() => setEditing(message.id)}
+              onClick={() => setEditing(message)}
             />
             <IconButton icon="delete" label={words.deletePair} disabled={busy} onClick={remove} />
             <Variants message={message} thread={thread} />
