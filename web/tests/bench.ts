@@ -42,9 +42,15 @@ test("opening 1,000 messages", async ({ app, page }) => {
   console.log(`Opening, from navigation: ${times.join(", ")} ms (target: under 1,000)`);
 });
 
-/** Answers of about 20,000 words. All but the first are a single block. */
+/** Answers of about 20,000 words. All but the first three are a single block. */
 const ANSWERS = {
   sections: Array.from({ length: 84 }, (_, at) => section(at)).join(""),
+  citations: `${SENTENCE.repeat(6)}It is logged [cite:1].\n\n`.repeat(290),
+  formulas: Array.from(
+    { length: 420 },
+    (_, at) =>
+      `${SENTENCE.repeat(3)}At $t_{${at}}$ it is\n$$\nT = \\frac{${at}}{1 + e^{-kt}}\n$$\n\n`,
+  ).join(""),
   paragraph: SENTENCE.repeat(1_820),
   list: `1. ${SENTENCE}\n`.repeat(1_820),
   table: `| Hour | Heat |\n|---|---|\n${`| one | ${SENTENCE} |\n`.repeat(1_670)}`,
@@ -56,6 +62,10 @@ for (const [shape, answer] of Object.entries(ANSWERS)) {
     const text = `${answer}\n\nThe end.`;
     await app.configure({ limits: { maxOutputTokens: 60_000 } });
     await app.begin("Write at length");
+    if (shape === "citations") {
+      await app.following();
+      (await model.next()).delegate({ id: "a", agent: "research", input: "Kilns" });
+    }
     const call = await model.next();
     await browser.startTracing(page, { categories: ["disabled-by-default-devtools.timeline"] });
     for (let at = 0; at < text.length; at += 200) {
@@ -68,6 +78,9 @@ for (const [shape, answer] of Object.entries(ANSWERS)) {
     await page.waitForFunction(() =>
       document.querySelector(".blocks:last-child")?.textContent?.includes("The end."),
     );
+    // Its sources make the page draw the answer again.
+    if (shape === "citations")
+      await page.waitForFunction(() => document.querySelector(".blocks .citation"));
     const { traceEvents } = JSON.parse(String(await browser.stopTracing())) as {
       traceEvents: {
         name: string;

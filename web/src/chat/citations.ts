@@ -4,6 +4,7 @@ import { read } from "../documents/Reader";
 import { t } from "../i18n";
 import { number } from "../i18n/format";
 import { element } from "../markdown/decorate";
+import { asCitation } from "../markdown/placeholders";
 import { conversationPath, navigate, path } from "../state/route";
 import type { IconName } from "../ui/Icon";
 
@@ -78,7 +79,21 @@ export function actAsCitation(anchor: HTMLElement, source: Source) {
   anchor.onclick = () => (touched ? show() : openSource(source));
 }
 
-/** Turns each marker that has a source into a button. The others stay text. */
+/** Marks each `[n]` that the server says is a citation, for the Markdown parser to make a `<cite>`. */
+export function markCitations(text: string, sources: Source[]): string {
+  const cited = new Set(
+    sources.flatMap(({ n, citedAt }) => citedAt?.map((at) => `${at}[${n}]`) ?? []),
+  );
+  if (cited.size === 0) return text;
+  // The server counts code points, and a surrogate pair is only one.
+  let pairs = 0;
+  return text.replace(/(\[\d+\])|[\u{10000}-\u{10ffff}]/gu, (found, marker, at: number) => {
+    if (!marker) pairs++;
+    return cited.has(`${at - pairs}${found}`) ? asCitation(found) : found;
+  });
+}
+
+/** Turns each `<cite>` into a button for its source. */
 export function linkCitations(root: ParentNode, sources: Source[]) {
   const labelled = new Map(
     sources.map((source) => [`[${source.n}]`, { source, n: number(source.n) }]),

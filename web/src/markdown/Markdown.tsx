@@ -1,8 +1,12 @@
-import { useLayoutEffect, useRef } from "preact/hooks";
+import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
 import type { Source } from "../api/types";
-import { linkCitations } from "../chat/citations";
+import { linkCitations, markCitations } from "../chat/citations";
 import { direction } from "../i18n/direction";
+import { withoutFormulas } from "./formulas";
 import { Writer } from "./writer";
+
+/** Characters from the start of an answer that decide its direction. */
+const OPENING = 2_000;
 
 interface Props {
   text: string;
@@ -20,10 +24,10 @@ export function Markdown({ text, sources, streaming }: Props) {
     writer.current = new Writer(root.current, (nodes) => linkCitations(nodes, known.current));
     return () => writer.current?.close();
   }, []);
-  useLayoutEffect(() => writer.current?.write(text, streaming), [text, streaming]);
-  // Sources come with the end of the answer, after the text that cites them.
-  useLayoutEffect(() => {
-    if (root.current) linkCitations(root.current, sources);
-  }, [sources]);
-  return <div ref={root} class="markdown" dir={direction(text)} />;
+  // Sources come with the end of the answer. They change this text, and so it is drawn again.
+  const marked = useMemo(() => markCitations(text, sources), [text, sources]);
+  useLayoutEffect(() => writer.current?.write(marked, streaming), [marked, streaming]);
+  const opening = text.slice(0, OPENING);
+  const dir = useMemo(() => direction(withoutFormulas(opening)), [opening]);
+  return <div ref={root} class="markdown" dir={dir} />;
 }

@@ -1,6 +1,8 @@
 import { t } from "../i18n";
 import { direction } from "../i18n/direction";
 import { copy } from "../ui/clipboard";
+import { readFormula } from "./formulas";
+import { showFormula } from "./math";
 
 export function element<Tag extends keyof HTMLElementTagNameMap>(
   tag: Tag,
@@ -11,12 +13,19 @@ export function element<Tag extends keyof HTMLElementTagNameMap>(
 
 /** Adds what the page itself contributes to sanitised Markdown. */
 export function decorate(nodes: DocumentFragment) {
+  // A formula's Latin letters say nothing of the prose around it, so they are set aside meanwhile.
+  const formulas = [...nodes.querySelectorAll<HTMLElement>(".math")].map((formula) => {
+    const written = formula.textContent ?? "";
+    formula.replaceChildren();
+    return { formula, written };
+  });
   for (const block of nodes.querySelectorAll<HTMLElement>(
     "p, ul, ol, table, blockquote, h1, h2, h3",
   )) {
     const prose = direction(block.textContent ?? "");
     if (prose) block.dir = prose;
   }
+  for (const { formula, written } of formulas) frameFormula(formula, written);
   for (const link of nodes.querySelectorAll("a")) {
     Object.assign(link, { target: "_blank", rel: "noopener noreferrer" });
   }
@@ -30,6 +39,17 @@ export function decorate(nodes: DocumentFragment) {
 
 export function languageOf(code: Element | null): string {
   return code?.className.replace("language-", "").toLowerCase() ?? "";
+}
+
+function frameFormula(formula: HTMLElement, written: string) {
+  Object.assign(formula, { textContent: written, dir: "ltr" });
+  if (formula.matches(".unfinished")) return;
+  if (readFormula(written).display) {
+    formula.classList.add("display");
+    // It ends its line already.
+    if (formula.nextSibling instanceof HTMLBRElement) formula.nextSibling.remove();
+  }
+  showFormula(formula);
 }
 
 function frameCode(pre: HTMLPreElement) {

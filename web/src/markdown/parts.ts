@@ -56,7 +56,8 @@ export function join(host: Element, part: Element): ChildNode[] | null {
     return moved;
   }
   part.classList.add("continued");
-  if (host instanceof HTMLOListElement && part instanceof HTMLOListElement) {
+  // A list whose items are all numbered 1 counts on. Any other keeps its own numbers.
+  if (host instanceof HTMLOListElement && part instanceof HTMLOListElement && part.start <= 1) {
     part.start = host.start + host.childElementCount;
   }
   return null;

@@ -1,13 +1,13 @@
 import type { Token } from "marked";
 import { decorate, element } from "./decorate";
-import { lex, toNodes } from "./parse";
+import { lex, protect, toNodes } from "./parse";
 import { cutOf, join, UNSURE } from "./parts";
 
 /** Characters parsed in one frame. */
 const SLICE = 3_000;
 /** Text that has arrived is let out over a few frames, but is never further behind than this. */
 const MOST_HELD = 300;
-const LINK_DEFINITION = /^ {0,3}\[[^\]\n]+\]: /m;
+const LINK_DEFINITION = /^ {0,3}\[[^\]\n\p{Cs}]+\]:\s*<?(https?|mailto):/imu;
 
 /**
  * Writes Markdown into an element as it grows. Blocks that can no longer change are parsed once and
@@ -24,6 +24,8 @@ export class Writer {
   private group?: { element: HTMLElement; from: number };
   /** The block that `settled` ends in the middle of. */
   private unfinished?: { host: Element; lead: string };
+  /** A finished answer is drawn again out of sight, so that the reader keeps their place. */
+  private replacement?: DocumentFragment;
   private frame = 0;
   private readonly unseenCode = new IntersectionObserver((entries) => this.colour(entries));
 
@@ -36,7 +38,9 @@ export class Writer {
     this.text = text.replace(/\r\n?/g, "\n");
     this.streaming = streaming;
     if (!this.text.startsWith(this.settled) || this.needsWhole()) {
-      this.root.replaceChildren();
+      this.replacement = !streaming && this.root.firstChild ? new DocumentFragment() : undefined;
+      if (this.replacement) this.open = [];
+      else this.root.replaceChildren();
       this.settled = "";
       this.group = undefined;
       this.unfinished = undefined;
@@ -69,6 +73,10 @@ export class Writer {
     // Half of a surrogate pair would show as a broken character.
     if (/[\ud800-\udbff]/.test(this.text.charAt(this.shown - 1))) this.shown++;
     const caughtUp = this.draw();
+    if (caughtUp && this.replacement) {
+      this.root.replaceChildren(this.replacement);
+      this.replacement = undefined;
+    }
     this.frame = caughtUp && this.shown >= length ? 0 : requestAnimationFrame(() => this.step());
   }
 
@@ -77,12 +85,11 @@ export class Writer {
     for (const node of this.open.splice(0)) node.remove();
     const rest = (this.unfinished?.lead ?? "") + this.text.slice(this.settled.length, this.shown);
     for (let reach = this.needsWhole() ? rest.length : SLICE; ; reach *= 2) {
-      const slice = rest.slice(0, reach);
       const all = reach >= rest.length;
+      const slice = protect(rest.slice(0, reach), this.streaming || !all);
       const blocks = lex(slice);
       const open = all && !this.streaming ? [] : blocks.splice(firstOpen(blocks, slice));
-      if (blocks.length > 0)
-        this.settle(blocks, slice.slice(0, slice.length - source(open).length));
+      if (blocks.length > 0) this.settle(blocks, slice.length - source(open).length);
       else if (!all && !this.settlePart(open[0], slice)) continue;
       if (all && open.length > 0) this.open = this.append(open, false).added;
       return all;
@@ -90,17 +97,17 @@ export class Writer {
   }
 
   /** With a `lead`, the last block is only a part, and the rest of it is to come. */
-  private settle(blocks: Token[], markdown: string, lead?: string) {
+  private settle(blocks: Token[], length: number, lead?: string) {
     const { last } = this.append(blocks, true);
-    this.settled += markdown.slice(this.unfinished?.lead.length);
+    const from = this.settled.length;
+    this.settled += this.text.slice(from, from + length - (this.unfinished?.lead.length ?? 0));
     this.unfinished = last && lead !== undefined ? { host: last, lead } : undefined;
   }
 
   private settlePart(block: Token | undefined, slice: string): boolean {
     const cut = block && slice.startsWith(block.raw) && cutOf(block);
     if (!cut) return false;
-    const part = slice.slice(0, cut.at);
-    this.settle(lex(part), part, cut.lead);
+    this.settle(lex(slice.slice(0, cut.at)), cut.at, cut.lead);
     return true;
   }
 
@@ -122,7 +129,7 @@ export class Writer {
     const from = this.settled.length;
     if (!this.group || from - this.group.from > SLICE) {
       this.group = { element: element("div", { className: "blocks" }), from };
-      this.root.append(this.group.element);
+      (this.replacement ?? this.root).append(this.group.element);
     }
     return this.group.element;
   }
