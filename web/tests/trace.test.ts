@@ -140,3 +140,25 @@ test("tool calls show their output, and the files that they leave download", asy
   await expect(calls.first().locator("pre")).toHaveText([command, /42/]);
   await expect(app.button("1 file in the workspace")).toBeVisible();
 });
+
+test("a continued code task keeps the trace of each part", async ({ app, model, page }) => {
+  const calls = page.getByRole("list", { name: "Tool calls" }).getByRole("listitem");
+  await app.configure({ limits: { maxToolSteps: 1 } });
+  await app.open();
+  await app.chooseMode("agent");
+  await app.ask("Count");
+  (await model.next()).useTool("shell_exec", { command: "echo one" });
+  await model.answer("Half way.");
+  await app.answered("Half way");
+  await app.configure({ limits: { maxToolSteps: null } });
+  await app.button("Continue").click();
+  (await model.next()).useTool("shell_exec", { command: "echo two" });
+  await model.answer("All done.");
+  await app.answered("All done");
+
+  await page.reload();
+  await app.button("How part 1 was answered").click();
+  await app.button("How part 2 was answered").click();
+  await expect(calls).toHaveText([/echo one/, /echo two/]);
+  await expect(app.text).toHaveText(/^Half way\.\s*All done\.$/);
+});

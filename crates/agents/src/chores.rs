@@ -6,7 +6,7 @@ use anyhow::Result;
 use consort_domain::run::{LEASE, MAX_ATTEMPTS};
 use consort_domain::time::SECOND;
 use consort_models::metrics::Metric;
-use consort_protocol::{DeadLetter, Problem};
+use consort_protocol::{Changed, DeadLetter, Problem};
 use consort_store::{Chore, ChoreKey, ChoreKind, Owner, Write, Written, new_id};
 
 use crate::{Consort, Job, Route, Watched};
@@ -100,6 +100,10 @@ impl Consort {
         match &chore.kind {
             ChoreKind::Afterwards { run } => self.afterwards(run).await,
             ChoreKind::Sweep { chat, deleted } => {
+                // The sweep erases the list of its sockets, so they are told first.
+                if self.store.find_conversation(chat).await?.is_none() {
+                    self.announce(chat, Changed::Deleted).await;
+                }
                 self.store.sweep(chat, &key.id, deleted).await?;
                 self.library.history.unindex_outdated(&chat.owner, &chat.id).await
             }

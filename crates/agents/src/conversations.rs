@@ -25,7 +25,6 @@ impl Consort {
                 .await?
                 == Written::Yes
             {
-                self.announce(chat, Changed::Deleted).await;
                 return Ok(());
             }
         }

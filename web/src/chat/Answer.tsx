@@ -23,6 +23,7 @@ interface Props extends MessageProps {
 export function Answer({ message, thread, last, live }: Props) {
   const words = t().chat;
   const { id, runId, content, sources, status, error, reportUrl, notices = [] } = message;
+  const runIds = runId ? [...(message.earlierRunIds ?? []), runId] : [];
   const busy = thread.busy.value;
   const ask = (chat: Api["Chat"]) => askAgain(thread, chat).catch(report);
   const saveReport = () => {
@@ -32,14 +33,15 @@ export function Answer({ message, thread, last, live }: Props) {
   const unfinished = status !== "complete" && status !== "failed";
   return (
     <article id={id} class="answer" aria-label="Consort" aria-busy={!!live}>
-      {runId && (
+      {runIds.map((traced, at) => (
         <Trace
-          key={runId}
-          runId={runId}
-          run={live ?? thread.watched.get(runId)}
+          key={traced}
+          runId={traced}
+          run={live?.id === traced ? live : thread.watched.get(traced)}
+          part={runIds.length > 1 ? at + 1 : undefined}
           shownNotices={notices}
         />
-      )}
+      ))}
       <Markdown key={`${id} ${runId}`} text={content} sources={sources} streaming={!!live} />
       <Notices notices={notices} />
       {sources.length > 0 && <Sources sources={sources} />}

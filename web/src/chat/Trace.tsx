@@ -15,21 +15,24 @@ const TICK = 200;
 interface Props {
   runId: string;
   run?: Run;
+  /** Which part this run wrote, from 1, if the answer was continued. */
+  part?: number;
   /** Those that stand beside the answer, and are not said twice. */
   shownNotices: string[];
 }
 
 /** How an answer came about. Without `run`, the stored trace is fetched once it is opened. */
-export function Trace({ runId, run, shownNotices }: Props) {
+export function Trace({ runId, run, part, shownNotices }: Props) {
   const words = t().trace;
   const live = run && !run.ended;
   const timeline = (whole: Run) => {
     const notices = whole.notices.filter((notice) => !shownNotices.includes(notice));
     return <Timeline run={{ ...whole, notices }} />;
   };
+  const title = part ? words.titleOfPart(number(part)) : words.title;
   const summary = (
     <span class={live ? "working" : undefined}>
-      {live ? words.activities[run.activity] : words.title}
+      {live ? words.activities[run.activity] : title}
     </span>
   );
   return (

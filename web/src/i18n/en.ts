@@ -97,6 +97,7 @@ export const en = {
   },
   trace: {
     title: "How this was answered",
+    titleOfPart: (n: string) => `How part ${n} was answered`,
     activities: { thinking: "Thinking…", searching: "Searching…", writing: "Writing…" },
     agents: {
       orchestrator: "Orchestrator",

@@ -95,6 +95,7 @@ export const fa: Words = {
   },
   trace: {
     title: "روند پاسخ",
+    titleOfPart: (n) => `روند بخش ${n} پاسخ`,
     activities: {
       thinking: "در حال فکر کردن…",
       searching: "در حال جستجو…",
