@@ -44,7 +44,10 @@ class Client:
     _local: threading.local = field(default_factory=threading.local)
 
     def send(self, method: str, path: str, body: bytes = b"", kind: str = "") -> bytes:
-        if not hasattr(self._local, "connection"):
+        # The host closes a connection that has been idle for 20 seconds.
+        idle = time.monotonic() - getattr(self._local, "used", 0)
+        self._local.used = time.monotonic()
+        if not hasattr(self._local, "connection") or idle > 10:
             secure = self.url.startswith("https")
             connect = http.client.HTTPSConnection if secure else http.client.HTTPConnection
             self._local.connection = connect(urlsplit(self.url).netloc)

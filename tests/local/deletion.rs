@@ -27,6 +27,7 @@ async fn a_deleted_conversation_pair_and_document_are_gone_from_every_file() {
     kept.ask("Keepsake?").await.answer();
     let pair = kept.ask("Zanzibar?").await.answer()["messageId"].clone();
     let document = user.upload("Zanzibar.txt", "Zanzibar.").await;
+    assert_has(&user.get(&deleted.at("/api/export")).await.text(), "Zanzibar");
     let (_, full) = copies(&world, "Zanzibar");
 
     user.delete(&format!("/api/conversations/{}", deleted.id)).await.ok();

@@ -91,7 +91,7 @@ async fn in_a_script_that_the_model_does_not_know_hybrid_search_ranks_as_keyword
             assert_eq!(hybrid[at]["title"], keyword[at]["title"]);
             // The vectors' share of the score is too small to reorder anything but a tie.
             assert!(
-                (score(&hybrid, at) - score(&keyword, at) / score(&keyword, 0)).abs() < 0.05,
+                (score(&hybrid, at) - score(&keyword, at) / score(&keyword, 0)).abs() < 0.005,
                 "{hybrid}"
             );
         }

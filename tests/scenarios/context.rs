@@ -143,8 +143,8 @@ async fn every_message_of_a_long_import_is_summarised_whole_and_until_then_the_g
         .await;
 
     let first = conversation.ask("One").await;
-    assert_has(text(&first.answer()["notices"][0]), "not yet summarised");
-    assert_has(&world.doubles.calls(Who::Orchestrator)[0].prompt.text(), "not yet summarised");
+    assert_has(text(&first.answer()["notices"][0]), "did not fit");
+    assert_has(&world.doubles.calls(Who::Orchestrator)[0].prompt.text(), "did not fit");
     world.settled(&conversation.user).await;
     assert_eq!(conversation.ask("Two").await.answer()["notices"], Value::Null);
 

@@ -51,7 +51,8 @@ async fn branch(rig: &Rig, chat: &ChatKey, tree: &Tree) -> Vec<Step> {
     assert_eq!(forwards.len(), backwards.len());
     let mut parent = None;
     for (one, other) in forwards.iter().zip(backwards.iter().rev()) {
-        for step in [one, other] {
+        let alone = rig.store.find_message(chat, &row.thread, &one.row.id).await.unwrap().unwrap();
+        for step in [one, other, &alone] {
             assert_eq!(
                 (&step.row.id, &step.row.parent, &step.variants),
                 (&one.row.id, &parent, &tree.children(&parent))

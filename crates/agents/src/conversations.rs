@@ -6,7 +6,6 @@ use consort_protocol::{Changed, ImportedMessage, Problem, Speaker};
 use consort_store::{
     Body, ChatKey, ChoreKind, ConversationRow, MessageRow, Written, depth, message_id, new_id,
 };
-use futures::TryStreamExt;
 
 use crate::Consort;
 use crate::admit::run_in_progress;
@@ -204,7 +203,7 @@ impl Consort {
         deleting: &[String],
     ) -> Result<Option<String>> {
         let store = &self.store;
-        let first = store.messages_up_to(chat, thread, &deleting[0]).try_next().await?;
+        let first = store.find_message(chat, thread, &deleting[0]).await?;
         let parent = first.and_then(|first| first.row.parent);
         match store.next_messages(chat, thread, parent.as_deref(), deleting).await?.first() {
             Some(next) => store.last_message(chat, thread, Some(&next.id)).await,

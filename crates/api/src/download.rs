@@ -4,7 +4,7 @@ use anyhow::Result;
 use axum::http::header;
 use axum::response::{IntoResponse, Redirect, Response};
 use bytes::Bytes;
-use consort_store::{Download, Owner, Store, new_id};
+use consort_store::{Download, Store, new_id};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
 /// A response of at most this size fits Lambda's 6 MB however it is encoded.
@@ -41,14 +41,14 @@ pub(crate) async fn stored(
 /// Bytes made for this request: in the response if they fit, and otherwise by way of a file.
 pub(crate) async fn made(
     store: &Store,
-    owner: &Owner,
+    scratch_folder: &str,
     bytes: Bytes,
     download: Download,
 ) -> Result<Response> {
     if bytes.len() <= RESPONSE_BYTES {
         return Ok(direct(bytes, download));
     }
-    let key = owner.scratch(&new_id(), "download");
+    let key = format!("{scratch_folder}/{}", new_id());
     store.files.put(&key, bytes).await?;
     redirect(store, &key, &download).await
 }

@@ -7,8 +7,8 @@ use std::ops::Range;
 const BYTES: Range<f32> = 3.0..3.6;
 /// The share of words that are one token each, from another language's to the model's own.
 const KNOWN: Range<f32> = 0.5..0.7;
-/// Enough to break a tie between keyword scores.
-const LEAST: f32 = 0.05;
+/// Enough to break a tie between keyword scores, and to reorder nothing else.
+const LEAST: f32 = 0.001;
 /// A query's language shows in its first words.
 const WORDS: usize = 64;
 

@@ -7,7 +7,7 @@ use anyhow::Result;
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
 
-use crate::{ChatKey, ConversationRow, Step, Store};
+use crate::{ChatKey, ConversationRow, Step, Store, depth};
 
 impl Store {
     /// The chosen branch after the message `parent`, or from the start, oldest first.
@@ -60,6 +60,25 @@ impl Store {
             },
         );
         shown.boxed()
+    }
+
+    /// One message, on any branch, unless it has been deleted.
+    pub async fn find_message(
+        &self,
+        chat: &ChatKey,
+        thread: &str,
+        id: &str,
+    ) -> Result<Option<Step>> {
+        // Its own level and the one above suffice, unless that one's row is deleted.
+        let mut near = self.ancestry(chat, thread, id, depth(id).saturating_sub(1)).fuse();
+        match (near.try_next().await?.filter(|step| !step.row.is_deleted()), near.try_next().await?)
+        {
+            (None, _) => Ok(None),
+            (_, Some(parent)) if parent.row.is_deleted() => {
+                self.messages_up_to(chat, thread, id).try_next().await
+            }
+            (Some(step), _) => self.close_up(chat, thread, step, Vec::new()).await.map(Some),
+        }
     }
 
     /// The chosen branch, newest first.

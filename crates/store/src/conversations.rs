@@ -102,6 +102,11 @@ impl ChatKey {
         format!("{}/chats/{}", self.owner.folder(), self.id)
     }
 
+    /// Holds its exports while they are being downloaded, so that they can be erased with it.
+    pub fn download_folder(&self) -> String {
+        self.owner.scratch_folder(&self.id)
+    }
+
     pub(crate) fn key(&self) -> Key {
         Key::new(self.owner.partition(), format!("CHAT#{}", self.id))
     }

@@ -42,7 +42,7 @@ impl Store {
                 )
             })
             .collect();
-        let (mut folders, mut writes) = (HashSet::new(), Vec::new());
+        let (mut folders, mut writes) = (HashSet::from([chat.download_folder()]), Vec::new());
         match thread {
             Some(thread) => {
                 folders.extend(deleted.iter().map(|id| chat.message_folder(thread, id)))

@@ -22,7 +22,8 @@ use crate::prompts::{self, tagged};
 const DOCUMENT_NAMES: usize = 40;
 /// Older images are left out, which bounds a request's size.
 const IMAGES: usize = 12;
-const UNSEEN: &str = "Some earlier messages did not fit and are not yet summarised, so this answer was written without them.";
+const UNSEEN: &str =
+    "Some earlier messages did not fit the model's view, so this answer was written without them.";
 
 pub(super) struct Context {
     /// The part of the system prompt that every agent shares.
@@ -101,7 +102,9 @@ impl Context {
         let whole = fitting(&history.iter().map(|row| row.tokens).collect::<Vec<_>>(), budget);
         let floor = conversation.summary.as_ref().map_or(0, |summary| depth(&summary.up_to) + 1);
         let mut gaps = attached.gaps;
-        if whole < history.len() || read == WINDOW && oldest > floor {
+        let is_cut = whole < history.len() || read == WINDOW && oldest > floor;
+        // The offline model reads no history.
+        if is_cut && !app.models.is_offline(config) {
             gaps.push(UNSEEN.to_owned());
         }
         // The last message is never left out, even if it has to be cut.

@@ -80,9 +80,13 @@ async fn spend(
     }
     if params.format == Some(SpendFormat::Csv) {
         let file = download::attachment("usage.csv", "text/csv; charset=utf-8");
-        return Ok(
-            download::made(store, &admin.owner, spend_csv(store, days).await?.into(), file).await?
-        );
+        return Ok(download::made(
+            store,
+            &admin.owner.scratch_folder(&consort_store::new_id()),
+            spend_csv(store, days).await?.into(),
+            file,
+        )
+        .await?);
     }
     let paging = list.paging();
     let (by_day, page, config) = tokio::try_join!(

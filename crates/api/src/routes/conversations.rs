@@ -193,7 +193,7 @@ async fn export(
     let filename = format!("{name}.{}", file.extension);
     Ok(download::made(
         store,
-        &caller.owner,
+        &chat.download_folder(),
         file.text.into(),
         download::attachment(&filename, file.content_type),
     )

@@ -115,9 +115,10 @@ async fn get_message(
 ) -> Reply<Json<MessageResponse>> {
     let (store, chat) = (&api.app.store, named.key(&caller, None)?);
     let thread = store.conversation(&chat).await?.thread;
-    let step = store.messages_up_to(&chat, &thread, &id).try_next().await?;
-    let step =
-        step.filter(|step| step.row.id == id).ok_or_else(|| Problem::not_found("message"))?;
+    let step = store
+        .find_message(&chat, &thread, &id)
+        .await?
+        .ok_or_else(|| Problem::not_found("message"))?;
     Ok(Json(MessageResponse { message: store.message(step).await? }))
 }
 

@@ -69,7 +69,7 @@ async fn get_report(api: App, User(caller): User, Id(id): Id) -> Reply<Response>
     let download = download::attachment("report.md", "text/markdown; charset=utf-8");
     Ok(download::made(
         store,
-        &caller.owner,
+        &key.chat.download_folder(),
         export::report(&body.content, &body.notices, &body.sources).into(),
         download,
     )
