@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::hash::Hash;
 
 use super::{CANDIDATES, best};
+use crate::trust::LEAST as LEAST_TRUST;
 
 /// Even among equals, a match counts for more than what a model that is not trusted finds near.
 const LEAST_SAY: f32 = 0.25;
@@ -30,8 +31,12 @@ pub fn fuse<K: Clone + Hash + Ord>(
 ) -> Vec<(K, f32)> {
     let Meaning { ranking: vector, usual, trust } = meaning;
     let weights = [say(keyword, 0.0), trust * say(vector, usual)];
+    // A model that cannot read the query has no say even between equal keyword matches.
+    let is_heard =
+        |(key, _): &&(K, f32)| trust > LEAST_TRUST || keyword.iter().all(|(found, _)| found != key);
+    let vector: Vec<(K, f32)> = vector.iter().filter(is_heard).cloned().collect();
     let mut sums: HashMap<K, f32> = HashMap::new();
-    for (ranking, weight) in [keyword, vector].into_iter().zip(weights) {
+    for (ranking, weight) in [keyword, &vector].into_iter().zip(weights) {
         let Some((floor, top)) = bounds(ranking) else { continue };
         for (key, score) in ranking {
             let scaled = if top > floor { (score - floor) / (top - floor) } else { 1.0 };
@@ -82,6 +87,12 @@ mod tests {
     fn a_ranking_whose_best_hardly_differ_has_less_say() {
         assert_eq!(order(&falling(0, 9.0, 0.001), &falling(500, 0.7, 0.004), 1.0), [500, 501]);
         assert_eq!(order(&falling(0, 9.0, 0.06), &falling(500, 0.7, 0.0001), 1.0), [0, 1]);
+    }
+
+    #[test]
+    fn a_model_that_cannot_read_the_query_only_adds_to_what_keywords_find() {
+        assert_eq!(order(&[(1, 9.0), (2, 9.0)], &[(2, 0.9), (3, 0.8)], LEAST_TRUST), [1, 2]);
+        assert_eq!(order(&[(2, 9.0)], &[(3, 0.9), (1, 0.8)], LEAST_TRUST), [2, 3]);
     }
 
     #[test]
