@@ -35,14 +35,14 @@ async fn ordinary_brackets_are_kept_with_or_without_sources_and_cite_nothing() {
     assert_eq!(conversation.ask("Show me").await.answer()["content"], ORDINARY);
     let turn = conversation.ask("The heron?").await;
     assert_eq!(turn.answer()["content"], format!("{ORDINARY} 🐦 is grey[1] here. So [1]."));
-    let expected = [(1, "[1] here. So [1].".to_owned()), (1, "[1].".to_owned())];
+    let expected = [(1, "[1] here. So [1].".to_owned())];
     assert_eq!(places(turn.answer()), expected);
     assert_eq!(places(&conversation.messages().await[3]), expected);
-    assert_eq!(html(&conversation).await.matches("<cite>").count(), 2);
+    assert_eq!(html(&conversation).await.matches("<cite>").count(), 1);
 
     conversation.ask("And?").await.answer();
     let prompt = world.doubles.calls(Who::Orchestrator).pop().unwrap().prompt.text();
-    assert_has(&prompt, &format!("{ORDINARY} 🐦 is grey here. So ."));
+    assert_has(&prompt, &format!("{ORDINARY} 🐦 is grey here. So [1]."));
 }
 
 #[tokio::test]
@@ -72,7 +72,7 @@ async fn an_html_export_typesets_formulas_and_leaves_sums_prices_and_paths_alone
         "5~10 days or 20~30 hours",
         "It is $5 and $10, or US$5-$10 in $HOME/$USER",
         r"Open __init__.py in \\server\share\_old",
-        "[1]: m[1][2] and a[i](x)",
+        "[1]: m[1][2] and a[i](x) and n![k](m)",
     ];
     let page = export(&format!(
         "{}\n\n**Bold**, 这是*重点*内容, ~~gone~~, `$a$ 2*3*4`",
@@ -85,6 +85,9 @@ async fn an_html_export_typesets_formulas_and_leaves_sums_prices_and_paths_alone
         "<strong>Bold</strong>, 这是<em>重点</em>内容, <del>gone</del>, <code>$a$ 2*3*4</code>",
     );
     assert_lacks(&page, "<math");
+    let page = export("**Total cost**(net) and **type hint**s").await;
+    assert_has(&page, "<strong>Total cost</strong>(net) and <strong>type hint</strong>s");
+    assert_has(&export(&format!("a{} End.", "~".repeat(300_000))).await, "End.");
 
     let page = export("\\(a_1 * b_2\\), $x^2$$y$ and\n\n\\[\n\\sqrt[3]{8}\n\n- 1\n\\]\n\n$$\\frac{1}{2}$$ \\(\\text{<script>}\\) \\(\\nosuch{<b>}\\)").await;
     ["<msub>", "<msup>", "<mroot>", "<mfrac>", r"<code>\(\nosuch{&lt;b&gt;}\)</code>"]

@@ -2,7 +2,7 @@
 
 use super::accounts::{PASSWORD, fresh_name, member, sign_on};
 use super::history::found;
-use super::library::search_for;
+use super::library::{file, search_for};
 use super::memory::save;
 use crate::kit::*;
 
@@ -109,4 +109,30 @@ async fn a_guest_who_logs_in_brings_a_conversation_that_is_being_answered_and_a_
         json!(["Go", "So far"])
     );
     others.details().await;
+}
+
+#[tokio::test]
+async fn a_moved_question_still_follows_its_documents_revisions() {
+    let world = World::start().await;
+    let name = fresh_name();
+    member(&world, &name).await;
+    world.doubles.script(Who::Orchestrator, [search_for("fee")]);
+    world.doubles.script(Who::Rag, [say("So it is.")]);
+    let guest = world.guest().await;
+    let old = guest.upload("fees.txt", "The fee is ten.").await;
+    let conversation = guest.conversation().await;
+    let first =
+        conversation.open().await.chat(json!({"text": "Fee?", "documentIds": [old["id"]]})).await;
+    let sent = file(&guest, ("replaces", text(&old["id"])), "fees.txt", "The fee is twenty.").await;
+    guest.ingested(&sent.ok()["document"]).await;
+
+    let credentials = json!({"username": name, "password": PASSWORD});
+    let user = guest.holding(&guest.post("/api/login", credentials).await.ok()["token"]);
+    let moved = async || {
+        user.get("/api/conversations").await.ok()["conversations"][0].as_object().map(drop)
+    };
+    eventually("the conversation", moved).await;
+    let mut socket = Conversation { user, ..conversation }.open().await;
+    socket.chat(json!({"regenerate": first.answer()["messageId"]})).await.answer();
+    assert_has(&world.doubles.calls(Who::Rag)[1].prompt.text(), "The fee is twenty.");
 }

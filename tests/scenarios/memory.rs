@@ -313,7 +313,7 @@ async fn regenerating_does_not_bring_back_a_deleted_memory() {
     extract(&world, vec![("I live", json!([add("Lives in Lyon")]))]);
     let user = world.user().await;
     for (message, second_answer) in
-        [("I live in Lyon", "Noted."), ("Remember that I keep bees", "deleted since")]
+        [("I live in Lyon", "Noted."), ("Remember that I keep bees", "not among my memories")]
     {
         let mut socket = user.conversation().await.open().await;
         let answer = socket.chat(json!({"text": message})).await.answer()["messageId"].clone();

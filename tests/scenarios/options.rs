@@ -72,3 +72,47 @@ async fn attached_documents_follow_their_revisions_and_one_that_has_gone_is_told
     assert_eq!(conversation.messages().await[1]["notices"], json!([gone]));
     assert_has(&user.get(&conversation.at("/api/export")).await.text(), gone);
 }
+
+#[tokio::test]
+async fn a_revision_that_is_attached_is_waited_for_and_one_that_failed_is_not_answered_from_the_old()
+ {
+    let world = World::start().await;
+    let user = world.user().await;
+    let old = user.upload("fees.txt", "The fee is ten.").await;
+    world.doubles.script(Who::Orchestrator, [search_for("fee"), say("It is unreadable.")]);
+    world.doubles.script(Who::Rag, [say("So it is.")]);
+    let replace = async |old: &Value, name: &str, content: &str| {
+        file(&user, ("replaces", text(&old["id"])), name, content).await.ok()["document"].take()
+    };
+    let ask = async |document: &Value| {
+        let mut socket = user.conversation().await.open().await;
+        socket.chat(json!({"text": "Fee?", "documentIds": [document["id"]]})).await
+    };
+    let new =
+        replace(&old, "fees.txt", &format!("The fee is twenty. {}", "More words. ".repeat(2_000)))
+            .await;
+    ask(&new).await.answer();
+    let prompt = world.doubles.calls(Who::Rag)[0].prompt.text();
+    assert_has(&prompt, "The fee is twenty.");
+    assert_lacks(&prompt, "The fee is ten.");
+
+    let broken = user.ingested(&replace(&new, "fees.pdf", "%PDF-1.7 broken").await).await;
+    let answer = ask(&broken).await;
+    assert_eq!(answer.answer()["notices"], json!(["Attached, but could not be read: fees.pdf."]));
+    assert_lacks(&world.doubles.calls(Who::Orchestrator)[1].prompt.text(), "<documents");
+}
+
+#[tokio::test]
+async fn every_document_of_a_name_is_read_whole() {
+    let world = World::start().await;
+    let user = world.user().await;
+    user.upload("notes.md", "The heron is grey.").await;
+    user.upload("notes.md", "The egret is white.").await;
+    let plan =
+        json!([{"id": "a", "agent": "rag", "input": "Sum up", "read": ["notes.md", "notes.md"]}]);
+    world.doubles.script(Who::Orchestrator, [delegate(plan)]);
+    world.doubles.script(Who::Rag, [say("Birds.")]);
+    user.ask("Sum up my notes").await.answer();
+    let prompt = world.doubles.calls(Who::Rag)[0].prompt.text();
+    assert_eq!(["heron", "egret"].map(|bird| prompt.matches(bird).count()), [1, 1]);
+}

@@ -92,6 +92,7 @@ impl Consort {
                 NewDocument { filename, path, bytes, replaced: None, user_kind: UserKind::User };
             renamed.push((row.id, self.store_document(to, new, trace_id).await?.id));
         }
+        self.store.copy_successors(guest, to, &renamed).await?;
         Ok(renamed)
     }
 

@@ -5,6 +5,7 @@ use bytes::Bytes;
 use consort_domain::chunk::Passage;
 use consort_domain::time::DAY;
 use consort_protocol::{Document, DocumentStatus, Millis, Problem, UserKind};
+use futures::TryStreamExt;
 use futures::stream::BoxStream;
 use serde::{Deserialize, Serialize};
 
@@ -68,6 +69,11 @@ impl DocumentRow {
     /// Whether it is about to be searched.
     pub fn is_being_read(&self) -> bool {
         self.passages == 0 && self.replaces.is_none() && self.status != DocumentStatus::Failed
+    }
+
+    /// Whether it is about to take another document's place.
+    pub fn is_pending_revision(&self) -> bool {
+        self.replaces.is_some() && self.status != DocumentStatus::Failed
     }
 
     pub fn describe(self, owner: &Owner) -> Document {
@@ -208,7 +214,7 @@ impl DocumentKey {
     }
 
     fn successor_key(&self) -> Key {
-        Key::new(partition(&self.owner), format!("SUCCESSOR#{}", self.id))
+        Key::new(partition(&self.owner), format!("{SUCCESSOR}{}", self.id))
     }
 
     /// Only the item, for a library that is being erased whole.
@@ -225,6 +231,8 @@ impl DocumentKey {
         .text(":life", new_id())
     }
 }
+
+const SUCCESSOR: &str = "SUCCESSOR#";
 
 #[derive(Serialize, Deserialize)]
 struct Pointer {
@@ -263,7 +271,7 @@ impl Store {
         Err(Problem::not_found("document").into())
     }
 
-    /// The revision that is searched in the place of the document `id`, which may be that one itself.
+    /// The document `id`, or the revision that has taken its place.
     pub async fn current_revision(
         &self,
         libraries: &[Owner],
@@ -273,9 +281,7 @@ impl Store {
             let mut key = DocumentKey::new(owner, id)?;
             loop {
                 if let Some(row) = self.find_document(&key).await? {
-                    let Some(old) = row.replaces.clone() else { return Ok(Some(row)) };
-                    let old = self.find_document(&DocumentKey { id: old, ..key }).await?;
-                    return Ok(old.or(Some(row)));
+                    return Ok(Some(row));
                 }
                 let Some(Pointer { id }) = self.table.get(&key.successor_key()).await? else {
                     break;
@@ -284,6 +290,27 @@ impl Store {
             }
         }
         Ok(None)
+    }
+
+    /// Lets questions that move to `to` follow revisions there. `renamed` pairs each id with its copy's.
+    pub async fn copy_successors(
+        &self,
+        from: &Owner,
+        to: &Owner,
+        renamed: &[(String, String)],
+    ) -> Result<()> {
+        #[derive(Deserialize)]
+        struct Stored {
+            sk: String,
+            id: String,
+        }
+        let stored: Vec<Stored> =
+            self.table.query(Query::prefix(partition(from), SUCCESSOR)).try_collect().await?;
+        let copy = |Stored { sk, id }: Stored| {
+            let successor = renamed.iter().find(|(old, _)| *old == id).map_or(&id, |(_, new)| new);
+            DocumentKey::new(to, &sk[SUCCESSOR.len()..])?.put_successor(successor, self.now())
+        };
+        self.table.apply_all(stored.into_iter().map(copy).collect::<Result<_>>()?).await
     }
 
     /// The owner's document that has these bytes.

@@ -66,9 +66,9 @@ function hideOperators(text: string): string {
   });
 }
 
-/** Emphasis may end at a citation. Bold may also end at a bracket, or within its only word. */
+/** Emphasis may end at a citation. Bold may also end at a bracket, or within a word. */
 function closes(stars: string, emphasised: string, after: string): boolean {
   if (/^\[[\d\p{Cs}]+\]/u.test(after)) return true;
   if (stars === "*") return false;
-  return /^[([]/.test(after) || (/^\p{L}/u.test(after) && /^[\p{L}\p{M}]+$/u.test(emphasised));
+  return /^[([]/.test(after) || (/^\p{L}/u.test(after) && /^[\p{L}\p{M} ]+$/u.test(emphasised));
 }

@@ -6,9 +6,9 @@ use futures::future::try_join_all;
 
 #[derive(Default)]
 pub(super) struct Attached {
-    /// One for each that was named, so that a question whose documents have all gone searches nothing.
-    pub ids: Vec<String>,
-    /// The names of those that can be searched.
+    /// Of those that can be searched. A lineage stays the same when a revision lands meanwhile.
+    pub lineages: Vec<String>,
+
     pub names: Vec<String>,
     /// Why some cannot be.
     pub gaps: Vec<String>,
@@ -19,12 +19,12 @@ impl Attached {
         let rows = try_join_all(ids.iter().map(|id| store.current_revision(libraries, id))).await?;
         let mut attached = Self::default();
         let mut failed = Vec::new();
-        for (id, row) in ids.iter().zip(&rows) {
-            attached.ids.push(row.as_ref().map_or(id, |row| &row.id).clone());
-            match row {
-                Some(row) if is_usable(row) => attached.names.push(row.filename.clone()),
-                Some(row) => failed.push(row.filename.as_str()),
-                None => {}
+        for row in rows.iter().flatten() {
+            if is_usable(row) || row.is_pending_revision() {
+                attached.lineages.push(row.lineage.clone());
+                attached.names.push(row.filename.clone());
+            } else {
+                failed.push(row.filename.as_str());
             }
         }
         match rows.iter().filter(|row| row.is_none()).count() {

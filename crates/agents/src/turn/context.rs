@@ -34,7 +34,7 @@ pub(super) struct Context {
     /// The orchestrator's view of the user's documents, newest first.
     pub documents: Vec<String>,
     /// The documents that the question is limited to, at their current revisions.
-    pub document_ids: Vec<String>,
+    pub attached_lineages: Vec<String>,
     /// What every agent has to do without.
     pub gaps: Vec<String>,
     /// What earlier jobs of the run have handed on.
@@ -135,7 +135,7 @@ impl Context {
             summary: conversation.summary.map(|summary| summary.text),
             messages,
             documents: [newest, attached.names].concat(),
-            document_ids: attached.ids,
+            attached_lineages: attached.lineages,
             gaps,
             outputs,
             memories,

@@ -69,12 +69,8 @@ impl Worker<'_> {
             self.is_online().then(|| self.search_web(&query, &links, WEB_PASSAGES)),
         );
         let own = async {
-            self.search_documents(
-                &self.readable_documents(&self.scope()).await?,
-                &query,
-                DOCUMENT_PASSAGES,
-            )
-            .await
+            self.search_documents(&self.readable_documents().await?, &query, DOCUMENT_PASSAGES)
+                .await
         };
         let (web, own) = tokio::join!(web, own);
         let web = web.transpose()?.unwrap_or_default();

@@ -13,7 +13,7 @@ use crate::prompts::tagged;
 
 const PAUSED: &str = "Automatic memory is off. Only a message that is one sentence starting \"Remember that\" is saved. A request to forget something is still carried out.";
 
-const GONE: &str = "That memory has been changed or deleted since you sent this. Send it as a new message to save it again.";
+const GONE: &str = "That is not among my memories, and answering a message again saves nothing. Send it as a new message to save it.";
 
 impl Worker<'_> {
     /// What the prompt says of the user, and the memories in it if they are yet to be announced.

@@ -18,7 +18,7 @@ const SLOW_SEARCH: Duration = Duration::from_secs(3);
 
 impl Worker<'_> {
     pub(super) async fn retrieve(&self) -> Result<Output> {
-        let documents = self.readable_documents(&self.scope()).await?;
+        let documents = self.readable_documents().await?;
         let (whole, unknown) = self.named_documents(&documents);
         let mut gaps = Vec::new();
         if !unknown.is_empty() {
@@ -42,11 +42,12 @@ impl Worker<'_> {
         Ok(found)
     }
 
-    pub(super) fn scope(&self) -> Scope {
-        Scope {
-            owners: self.log.key.chat.owner.libraries(self.run.ask.user_kind),
-            document_ids: self.context.document_ids.clone(),
-        }
+    fn scope(&self, document_ids: Vec<String>) -> Scope {
+        Scope { owners: self.log.key.chat.owner.libraries(self.run.ask.user_kind), document_ids }
+    }
+
+    fn has_attachments(&self) -> bool {
+        !self.run.ask.document_ids.is_empty()
     }
 
     pub(super) async fn search_documents(
@@ -55,7 +56,8 @@ impl Worker<'_> {
         queries: &[String],
         limit: usize,
     ) -> Result<Vec<Source>> {
-        let scope = self.scope();
+        let chosen = documents.iter().filter(|_| self.has_attachments());
+        let scope = self.scope(chosen.map(|entry| entry.0.id.clone()).collect());
         let search = self.app.search_among(
             self.meter,
             &scope,
@@ -95,19 +97,26 @@ impl Worker<'_> {
         ))
     }
 
-    pub(super) async fn readable_documents(&self, scope: &Scope) -> Result<Vec<Entry>> {
-        let unread = |entry: &&Entry| entry.1.is_being_read();
+    /// The attached documents, or else all that the user can read.
+    pub(super) async fn readable_documents(&self) -> Result<Vec<Entry>> {
+        let attached = self.has_attachments();
+        let unread =
+            |entry: &&Entry| entry.1.is_being_read() || attached && entry.1.is_pending_revision();
         let mut polls = 0;
         loop {
-            let documents = self.app.library.documents(scope).await?;
+            let mut documents = self.app.library.documents(&self.scope(Vec::new())).await?;
+            documents.retain(|entry| {
+                !attached || self.context.attached_lineages.contains(&entry.1.lineage)
+            });
             match documents.iter().find(unread) {
                 Some(_) if polls < READING_POLLS => tokio::time::sleep(READING_POLL).await,
                 Some(entry) => {
-                    self.notice(format!(
-                        "{} is still being read, and was not searched.",
-                        entry.1.filename
-                    ))
-                    .await?;
+                    let instead = match entry.1.replaces {
+                        Some(_) => "so the version before it was searched",
+                        None => "and was not searched",
+                    };
+                    self.notice(format!("{} is still being read, {instead}.", entry.1.filename))
+                        .await?;
                     return Ok(documents);
                 }
                 None => return Ok(documents),

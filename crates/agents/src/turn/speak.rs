@@ -101,6 +101,7 @@ impl Worker<'_> {
             let reply =
                 Box::pin(self.app.models.generate(self.meter, request, &mut progress)).await;
             say(&mut text, filter.finish());
+            text.cite_plain_after(lead.text.len());
             finished.notify_one();
             // A failed reply's text is still logged, for a run that ends on it.
             anyhow::Ok(reply.map(|reply| (reply, Output::written(&text, speech.shown))))

@@ -24,17 +24,18 @@ const CITED_PER_BATCH: usize = 12;
 impl Worker<'_> {
     /// The documents that the plan names, and the names that no document has.
     pub(super) fn named_documents(&self, documents: &[Entry]) -> (Vec<Entry>, Vec<&str>) {
-        let (mut found, mut unknown) = (Vec::new(), Vec::new());
-        for name in &self.task().read {
-            let lowercase = name.to_lowercase();
-            let is_named = |entry: &&Entry| {
-                entry.1.is_searched() && entry.1.filename.to_lowercase() == lowercase
-            };
-            match documents.iter().find(is_named) {
-                Some(entry) => found.push(entry.clone()),
-                None => unknown.push(name.as_str()),
-            }
-        }
+        let is_named = |entry: &Entry, name: &str| {
+            entry.1.is_searched() && entry.1.filename.to_lowercase() == name.to_lowercase()
+        };
+        let names = || self.task().read.iter().map(String::as_str);
+        // Files from different folders may share a name, and then all of them are read.
+        let found: Vec<Entry> = documents
+            .iter()
+            .filter(|entry| names().any(|name| is_named(entry, name)))
+            .cloned()
+            .collect();
+        let unknown =
+            names().filter(|name| !found.iter().any(|entry| is_named(entry, name))).collect();
         (found, unknown)
     }
 

@@ -171,7 +171,7 @@ impl<'a> Workspace<'a> {
 
     /// As many documents as there is room for: those that were named, then the newest.
     async fn mount(&self, asked: &str) -> Result<Vec<File>> {
-        let mut documents = self.worker.readable_documents(&self.worker.scope()).await?;
+        let mut documents = self.worker.readable_documents().await?;
         documents.retain(|entry| entry.1.is_searched());
         let mentioned = [asked, self.worker.context.question(), &self.worker.task().input].concat();
         documents.sort_by_key(|entry| !mentioned.contains(&entry.1.filename));

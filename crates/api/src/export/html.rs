@@ -12,8 +12,8 @@ const OPTIONS: Options = Options::ENABLE_TABLES.union(Options::ENABLE_STRIKETHRO
 pub(super) fn render(answer: &CitedText) -> String {
     let Prepared { markdown, snippets, .. } = prepare(answer);
     let mut closers = Vec::new();
-    let events =
-        Parser::new_ext(&markdown, OPTIONS | Options::ENABLE_MATH).map(|event| match event {
+    let events = Parser::new_ext(&markdown, OPTIONS | Options::ENABLE_MATH).into_offset_iter().map(
+        |(event, range)| match event {
             Event::InlineMath(number) => {
                 let snippet = number.parse().ok().and_then(|number: usize| snippets.get(number));
                 snippet.map_or(Event::Text(number), |html| Event::InlineHtml(html.as_str().into()))
@@ -28,8 +28,12 @@ pub(super) fn render(answer: &CitedText) -> String {
             ) => {
                 // As in `a[i](x)`, which is no link.
                 if link_type == LinkType::Inline && !dest_url.contains(':') {
-                    closers.push(Event::Text(format!("]({dest_url})").into()));
-                    return Event::Text("[".into());
+                    let title =
+                        if title.is_empty() { String::new() } else { format!(" \"{title}\"") };
+                    closers.push(Event::Text(format!("]({dest_url}{title})").into()));
+                    return Event::Text(
+                        if markdown[range].starts_with('!') { "![" } else { "[" }.into(),
+                    );
                 }
                 closers.push(Event::End(TagEnd::Link));
                 let web = ["https://", "http://"].iter().any(|scheme| dest_url.starts_with(scheme));
@@ -44,7 +48,8 @@ pub(super) fn render(answer: &CitedText) -> String {
                 closers.pop().unwrap_or(Event::End(end))
             }
             other => other,
-        });
+        },
+    );
     let mut html = String::new();
     pulldown_cmark::html::push_html(&mut html, events);
     html

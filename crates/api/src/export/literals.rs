@@ -6,8 +6,10 @@ pub(super) fn at_start(before: &str, after: &str) -> Option<usize> {
     let first = after.chars().next()?;
     let run = || after.len() - after.trim_start_matches(first).len();
     match first {
+        // A run is judged once, at its start.
+        '*' | '~' if before.ends_with(first) => None,
         '*' => is_operator(before, &after[..run()], &after[run()..]).then(run),
-        '~' => (run() == 1 && !before.ends_with('~')).then_some(1),
+        '~' => (run() == 1).then_some(1),
         '_' => dunder(before, after),
         '\\' => is_path(before, after).then(run),
         // At the start of a line, `[1]: text` would define a link and vanish.
@@ -24,11 +26,20 @@ fn is_operator(before: &str, stars: &str, after: &str) -> bool {
         && after.starts_with(|c| is_operand(c) || "([{".contains(c));
     let is_wildcard = before.ends_with('(') && after.starts_with(')')
         || before.ends_with('/') && after.starts_with(['/', '.']);
-    // Bold may end within a word, or just before a bracket.
-    let word = last_word(before).trim_start_matches(['(', '"']);
-    let ends_bold = stars == "**"
-        && (word.starts_with("**") && word.matches("**").count() == 1 || after.starts_with('['));
-    is_wildcard || between && !ends_bold
+    is_wildcard || between && !(stars == "**" && ends_bold(before, after))
+}
+
+/// Bold may end just before a bracket, or within a word if it holds only words.
+fn ends_bold(before: &str, after: &str) -> bool {
+    let line = behind(before).rsplit('\n').next().unwrap_or_default();
+    let bold = line.rsplit_once("**").filter(|(lead, bold)| {
+        !lead.ends_with(char::is_alphanumeric) && !bold.starts_with(char::is_whitespace)
+    });
+    let is_words = |text: &str| text.chars().all(|c| c.is_alphabetic() || c == ' ');
+    after.starts_with('[')
+        || bold.is_some_and(|(_, bold)| {
+            after.starts_with('(') || after.starts_with(char::is_alphabetic) && is_words(bold)
+        })
 }
 
 /// `__word__` is bold, unless it is used as a name.
@@ -62,7 +73,10 @@ fn near(text: &str) -> &str {
     consort_domain::text::head(text, NEAR)
 }
 
+fn behind(text: &str) -> &str {
+    &text[text.ceil_char_boundary(text.len().saturating_sub(NEAR))..]
+}
+
 fn last_word(text: &str) -> &str {
-    let end = &text[text.ceil_char_boundary(text.len().saturating_sub(NEAR))..];
-    end.rsplit(char::is_whitespace).next().unwrap_or_default()
+    behind(text).rsplit(char::is_whitespace).next().unwrap_or_default()
 }

@@ -5,7 +5,6 @@ use std::collections::BTreeSet;
 use consort_protocol::Source;
 
 use super::CitedText;
-use super::code::CodeTracker;
 
 pub(super) const OPENING: &str = "[cite:";
 /// The most that is held back in case it turns out to be a marker.
@@ -16,7 +15,7 @@ const LONGEST_MARKER: usize = 80;
 #[derive(Clone, Debug, Default)]
 pub struct CitationFilter {
     shown: BTreeSet<u32>,
-    code: CodeTracker,
+
     held: String,
 }
 
@@ -52,7 +51,6 @@ impl CitationFilter {
     }
 
     fn step(&mut self, character: char, out: &mut CitedText) {
-        let in_code = self.code.step(character);
         if character == ']'
             && let Some(numbers) = self.numbers()
         {
@@ -68,7 +66,7 @@ impl CitationFilter {
             self.held.pop();
             out.text.push_str(&std::mem::take(&mut self.held));
         }
-        if character == '[' && !in_code {
+        if character == '[' {
             self.held.push(character);
         } else {
             out.text.push(character);

@@ -1,7 +1,6 @@
 //! Citations. A model writes `[cite:2]`, and its reader gets `[2]` with the place where that stands.
 //! Every other bracket is the model's own text.
 
-mod code;
 mod filter;
 mod plain;
 #[cfg(test)]
@@ -12,7 +11,6 @@ use std::collections::BTreeMap;
 use consort_protocol::Source;
 
 pub use self::filter::CitationFilter;
-use self::plain::Position;
 
 /// Text, and which of its brackets are citations.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -72,18 +70,23 @@ impl CitedText {
 
     /// Those of `shown` that are cited, each once and by number, with the places where they are.
     ///
-    /// A plain `[1]` counts too after a sentence, and within one if the writer used no markers.
+    /// A plain `[1]` counts only if the writer used no markers.
     pub fn cited(&self, shown: &[Source]) -> Vec<Source> {
-        if shown.is_empty() {
-            return Vec::new();
+        match self.citations.is_empty() && !shown.is_empty() {
+            true => self.cited_at(plain::citations(&self.text), shown),
+            false => self.cited_at(self.citations.clone(), shown),
         }
-        let plain = plain::candidates(&self.text).into_iter().filter(|(_, position)| {
-            *position == Position::AfterSentence || self.citations.is_empty()
-        });
-        let mut starts: Vec<usize> =
-            plain.map(|(at, _)| at).chain(self.citations.clone()).collect();
-        starts.sort_unstable();
-        starts.dedup();
+    }
+
+    /// Takes plain brackets for citations in what follows the first `bytes`, if no marker does.
+    pub fn cite_plain_after(&mut self, bytes: usize) {
+        if bytes > 0 && self.citations.last().is_none_or(|last| *last < bytes) {
+            self.citations
+                .extend(plain::citations(&self.text).into_iter().filter(|at| *at >= bytes));
+        }
+    }
+
+    fn cited_at(&self, starts: Vec<usize>, shown: &[Source]) -> Vec<Source> {
         let mut places: BTreeMap<u32, Vec<usize>> = BTreeMap::new();
         for (at, offset) in starts.iter().zip(character_offsets(&self.text, starts.clone())) {
             if let Some((n, _)) = number_at(&self.text, *at) {
@@ -135,12 +138,15 @@ pub fn strip(content: &str, sources: &[Source]) -> String {
 
 /// Finds where an answer cites its sources, if it was imported or stored without those places.
 pub fn locate(content: &str, sources: &mut [Source]) {
-    if sources.iter().any(|source| !source.cited_at.is_empty()) {
+    if sources.is_empty() || sources.iter().any(|source| !source.cited_at.is_empty()) {
         return;
     }
-    for found in CitedText::from(content).cited(sources) {
-        if let Some(source) = sources.iter_mut().find(|source| source.n == found.n) {
-            source.cited_at = found.cited_at;
+    // Each source is known to be cited, so one without a likely place takes any bracket of its number.
+    let text = CitedText::from(content);
+    let places = [text.cited(sources), text.cited_at(plain::brackets(content), sources)].concat();
+    for source in sources {
+        if let Some(found) = places.iter().find(|found| found.n == source.n) {
+            source.cited_at.clone_from(&found.cited_at);
         }
     }
 }

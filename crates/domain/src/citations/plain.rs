@@ -1,33 +1,53 @@
 //! Finds citations that were written as a plain `[1]`, and tells them from an index or a list.
 
-use super::code::CodeTracker;
+use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
+
 use super::number_at;
 
 const SENTENCE_ENDS: [char; 8] = ['.', '!', '?', '…', '。', '！', '？', '؟'];
 const CLOSERS: [char; 7] = ['"', '”', '’', '»', ')', '*', '」'];
+/// How far back the start of a formula is looked for.
+const FORMULA_BYTES: usize = 500;
 /// A bracket after one of these is a value.
 const OPERATORS: &str = "=:,([{<>+-/\\|&^~#";
 
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Position {
-    AfterSentence,
-    /// After a word and a space, where prose sometimes has a list of one number.
-    InSentence,
+/// The byte offset of each `[n]` outside code, links and formulas.
+pub(super) fn brackets(text: &str) -> Vec<usize> {
+    let (mut found, mut depth) = (Vec::new(), 0);
+    for (event, range) in Parser::new_ext(text, Options::ENABLE_MATH).into_offset_iter() {
+        match event {
+            Event::Start(Tag::CodeBlock(_) | Tag::Link { .. }) => depth += 1,
+            Event::End(TagEnd::CodeBlock | TagEnd::Link) => depth -= 1,
+            Event::Text(_) if depth == 0 => {
+                let starts = text[range.clone()].match_indices('[').map(|(at, _)| range.start + at);
+                found.extend(
+                    starts.filter(|at| number_at(text, *at).is_some() && !in_formula(&text[..*at])),
+                );
+            }
+            _ => {}
+        }
+    }
+    found
 }
 
-/// The byte offset and position of each `[n]` that stands where a citation could.
-pub(super) fn candidates(text: &str) -> Vec<(usize, Position)> {
-    let mut code = CodeTracker::default();
-    let mut found = Vec::new();
-    let mut next = 0;
-    for (start, character) in text.char_indices() {
-        if code.step(character) || character != '[' || start < next {
+/// Markdown knows only the formulas between dollar signs.
+fn in_formula(before: &str) -> bool {
+    let near = &before[before.ceil_char_boundary(before.len().saturating_sub(FORMULA_BYTES))..];
+    [("\\(", "\\)"), ("\\[", "\\]")]
+        .iter()
+        .any(|(open, close)| near.rfind(open) > near.rfind(close))
+}
+
+/// Those of the brackets that stand where a citation could.
+pub(super) fn citations(text: &str) -> Vec<usize> {
+    let (mut found, mut next) = (Vec::new(), 0);
+    for start in brackets(text) {
+        let Some((together, end)) = (start >= next).then(|| group(text, start)).flatten() else {
             continue;
-        }
-        let Some((brackets, end)) = group(text, start) else { continue };
+        };
         next = end;
-        if let Some(position) = position(&text[..start], &text[end..]) {
-            found.extend(brackets.into_iter().map(|at| (at, position)));
+        if stands_as_citation(&text[..start], &text[end..]) {
+            found.extend(together);
         }
     }
     found
@@ -45,9 +65,9 @@ fn group(text: &str, start: usize) -> Option<(Vec<usize>, usize)> {
     }
 }
 
-fn position(before: &str, after: &str) -> Option<Position> {
+fn stands_as_citation(before: &str, after: &str) -> bool {
     let prose = before.trim_end_matches([' ', '\u{a0}']);
-    let last = prose.chars().next_back().filter(|last| *last != '\n')?;
+    let Some(last) = prose.chars().next_back().filter(|last| *last != '\n') else { return false };
     let follows_sentence = (prose.trim_end_matches(CLOSERS).strip_suffix(SENTENCE_ENDS))
         .is_some_and(|sentence| sentence.ends_with(|c: char| !c.is_whitespace() && c != '\''));
     let follows_word = if prose.len() < before.len() {
@@ -57,17 +77,7 @@ fn position(before: &str, after: &str) -> Option<Position> {
     };
     let is_code = after.starts_with(|c: char| c.is_ascii_alphanumeric() || "([]{}$_".contains(c))
         || after.trim_start_matches(' ').starts_with(['=', '+']);
-    if is_code || !(follows_sentence || follows_word) {
-        return None;
-    }
-    let rest = after.trim_start_matches(CLOSERS).trim_start_matches(' ');
-    let ends_sentence =
-        rest.is_empty() || rest.starts_with(SENTENCE_ENDS) || rest.starts_with(['\n', '\r', '|']);
-    Some(if follows_sentence || ends_sentence {
-        Position::AfterSentence
-    } else {
-        Position::InSentence
-    })
+    !is_code && (follows_sentence || follows_word)
 }
 
 /// Thai, and the scripts that follow it in Unicode.

@@ -13,13 +13,13 @@ fn drawn(written: &str) -> String {
 }
 
 #[test]
-fn a_marker_is_a_citation_anywhere_in_prose_if_its_passage_was_shown() {
+fn a_marker_is_a_citation_anywhere_if_its_passage_was_shown() {
     for (written, expected) in [
         ("Yes [cite:1][cite:9], and argv[cite:2](so).", "Yes <1>, and argv<2>(so)."),
         ("Both [cite: 1, 2] and [cite:2, cite:3] hold", "Both <1><2> and <2><3> hold"),
         ("好😀[[cite:1]] [cite:x] [cite:]", "好😀[<1>] [cite:x] [cite:]"),
-        ("`[cite:1]` and\n```\n[cite:2]\n```\n[cite:3]", "`[cite:1]` and\n```\n[cite:2]\n```\n<3>"),
-        ("A stray ` here\n\nthen [cite:1].", "A stray ` here\n\nthen <1>."),
+        ("```pip install x```\n# so [cite:2]", "```pip install x```\n# so <2>"),
+        ("Press the ` key [cite:1].", "Press the ` key <1>."),
         ("Cut short [cite:1", "Cut short "),
     ] {
         assert_eq!(drawn(written), expected);
@@ -32,7 +32,7 @@ fn a_plain_bracket_counts_only_where_a_citation_would_stand() {
         ("It is so [1]. It is too.[2] And [1][9]", "It is so <1>. It is too.<2> And <1>[9]"),
         ("Red [1] and blue [2], [3].", "Red <1> and blue <2>, <3>."),
         ("在里昂[1]。 | Lyon [2] |", "在里昂<1>。 | Lyon <2> |"),
-        ("The list [1] is short [cite:2]. So [3].", "The list [1] is short <2>. So <3>."),
+        ("The list [1] is short [cite:2]. So [3].", "The list [1] is short <2>. So [3]."),
     ] {
         assert_eq!(drawn(written), expected);
     }
@@ -44,6 +44,7 @@ fn an_ordinary_bracket_is_neither_changed_nor_cited() {
         "Take m[1][2].",
         r#"{"ids": [1]} and {"ids": [7]}"#,
         r"\sqrt[3]{8}, \sqrt [3]{8} and $a [1]$",
+        r"\( v \in [1] \) and \[ \sqrt [1] {x} \]",
         "On the interval [1, 2].",
         "Read argv[1], f(x)[2] and α[3].",
         "Set x = [1]\nor jq .[2]",
@@ -60,9 +61,13 @@ fn an_answer_stored_without_places_gets_them_and_loses_only_citations_when_strip
     locate(content, &mut sources);
     assert_eq!(sources[0].cited_at, [19]);
     assert_eq!(strip(content, &sources), "Café argv[1] is it .");
+
+    let (content, mut sources) = ("It is 25 days[1]. Pay: [2] and \"so\"[3], `a[3]`.", shown());
+    locate(content, &mut sources);
+    assert_eq!(strip(content, &sources), "It is 25 days. Pay:  and \"so\", `a[3]`.");
 }
 
-const PROSE: &str = "(\\[|\\]|\\[1\\]|\\[9\\]|\\[1, 2\\]|\\[cit|[12, .~\n(a日😀\\\\]){0,6}";
+const PROSE: &str = "(`|\\[|\\]|\\[1\\]|\\[9\\]|\\[1, 2\\]|\\[cit|[12, .~\n(a日😀\\\\]){0,6}";
 
 proptest! {
     #![proptest_config(crate::seeded())]
@@ -76,8 +81,6 @@ proptest! {
 
     #[test]
     fn only_markers_change_and_each_is_found_where_it_stood(parts in prop::collection::vec((PROSE, 1..6u32), 0..12)) {
-        // Three tildes would open a block of code.
-        let parts: Vec<_> = parts.into_iter().map(|(prose, n)| (prose.replace("~~", "~ "), n)).collect();
         let written: String = parts.iter().map(|(prose, n)| format!("{prose}{}", marker(*n))).collect();
         let kept: String = parts.iter().map(|(prose, n)| if *n <= 3 { format!("{prose}<{n}>") } else { prose.clone() }).collect();
         let answer = CitationFilter::new(&shown()).apply(&written);
