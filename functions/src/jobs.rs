@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use aws_lambda_events::sqs::{SqsBatchResponse, SqsEvent, SqsMessage};
-use consort_agents::{Envelope, Handled};
+use consort_jobs::{Envelope, Handled, JobRef};
 use lambda_runtime::{LambdaEvent, service_fn};
 
 use crate::Host;
@@ -41,12 +41,12 @@ async fn handle(host: &Host, message: &SqsMessage) -> Result<Handled> {
     };
     let dead =
         host.queues.is_dead_letter_queue(message.event_source_arn.as_deref().unwrap_or_default());
-    let handled = host.app.handle(&envelope, dead).await;
+    let handled = consort_app::handle(&host.app, &envelope, dead).await;
     // Sending a new message instead would meet Lambda's stop on loops, after 16 hops.
-    if let consort_agents::Job::Watch { since, .. } = envelope.job
+    if let JobRef::Watch { since, .. } = envelope.job
         && !matches!(handled, Ok(Handled::Done))
     {
-        let age = host.app.store.now().saturating_sub(since);
+        let age = host.store.now().saturating_sub(since);
         host.queues.watch_again(message.receipt_handle.as_deref().unwrap_or_default(), age).await?;
     }
     handled

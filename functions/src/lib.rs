@@ -17,13 +17,14 @@ use aws_config::retry::RetryConfig;
 use aws_config::timeout::TimeoutConfig;
 use axum::Router;
 use axum::middleware::map_request_with_state;
-use consort_agents::{Capacity, Consort, variable};
-use consort_api::{Access, Api, Policy};
+use consort_api::Api;
+use consort_app::{App, Capacity};
+use consort_identity::{Access, Policy};
+use consort_io::{WebSearch, variable};
 use consort_models::metrics::{self, Metric};
 use consort_models::{ModelSettings, Models};
 use consort_search::Library;
 use consort_store::{Store, Table, system_clock};
-use consort_tools::WebSearch;
 
 use self::aws::{Bucket, OpenSearch, Queues, Secrets, Sockets, StateMachines};
 
@@ -36,7 +37,10 @@ pub enum Keys {
 
 /// The application over AWS. Apart from the table's, each client is built when it is first used.
 pub struct Host {
-    pub app: Arc<Consort>,
+    pub app: Arc<App>,
+    pub store: Store,
+    pub models: Models,
+    pub library: Arc<Library>,
     pub config: SdkConfig,
     queues: Arc<Queues>,
     sockets: Arc<Sockets>,
@@ -45,7 +49,7 @@ pub struct Host {
 
 impl Host {
     pub async fn start(keys: Keys) -> Result<Self> {
-        consort_agents::logs::init();
+        consort_io::logs::init();
         variable("CONSORT_METRICS").into_iter().for_each(metrics::enable);
         Metric::ColdStart.emit();
         let config = (aws_config::from_env()
@@ -66,7 +70,7 @@ impl Host {
             keys.get(name).filter(|key| !key.is_empty()).cloned().or_else(|| variable(name))
         };
 
-        let table = Table::new((&config).into(), required("CONSORT_TABLE")?, Some(Table::PATIENCE));
+        let table = Table::new((&config).into(), required("CONSORT_TABLE")?, Some(Table::TIMEOUT));
         let store = Store::new(
             table,
             Arc::new(Bucket::new(&config, required("CONSORT_BUCKET")?)),
@@ -83,36 +87,37 @@ impl Host {
         let queues = Arc::new(Queues::new(&config));
         let sockets =
             Arc::new(Sockets::new(&config, required("CONSORT_SOCKET_ENDPOINT")?, store.clone()));
-        let app = Consort {
-            models: Models::new(
-                ModelSettings::read(&setting, ("bedrock", "bedrock"))?,
-                Some(config.clone()),
-                None,
-            ),
-            library: Library::new(store.clone(), Some(Arc::new(index)), (megabytes << 20) / 2)?,
-            store,
+        let models = Models::new(
+            ModelSettings::read(&setting, ("bedrock", "bedrock"))?,
+            Some(config.clone()),
+            None,
+        );
+        let library =
+            Arc::new(Library::new(store.clone(), Some(Arc::new(index)), (megabytes << 20) / 2)?);
+        let machines = Arc::new(StateMachines::new(&config));
+        let app = consort_app::assemble(consort_app::Host {
+            store: store.clone(),
+            models: models.clone(),
+            library: library.clone(),
             web: WebSearch::read(&setting)?,
             queue: queues.clone(),
             push: sockets.clone(),
-            children: consort_tools::child::Children::of_self()?,
-            workflows: Arc::new(StateMachines::new(&config)),
+            children: consort_io::child::Children::of_self()?,
+            ingest: machines.clone(),
+            research: machines,
+            secrets: secrets.clone(),
+            policy: Policy::read(&variable, Access::Invite)?,
             capacity: Capacity {
                 runs: required("CONSORT_MAX_RUNS")?.parse()?,
                 ingests: Some(required("CONSORT_MAX_INGESTS")?.parse()?),
             },
-        };
-        Ok(Self { app: Arc::new(app), config, queues, sockets, secrets })
+        });
+        Ok(Self { app: Arc::new(app), store, models, library, config, queues, sockets, secrets })
     }
 
     pub fn api(&self) -> Result<Arc<Api>> {
-        let (policy, socket_url) =
-            (Policy::read(&variable, Access::Invite)?, Some(required("CONSORT_SOCKET_URL")?));
-        Ok(Arc::new(Api {
-            app: self.app.clone(),
-            secrets: self.secrets.clone(),
-            policy,
-            socket_url,
-        }))
+        let socket_url = Some(required("CONSORT_SOCKET_URL")?);
+        Ok(Arc::new(Api { app: self.app.clone(), socket_url }))
     }
 
     /// The REST API's routes.
@@ -120,7 +125,7 @@ impl Host {
         let api = self.api()?;
         let routes = consort_api::router(api.clone())
             .layer(map_request_with_state(self.secrets.clone(), edge::with_peer));
-        Ok(consort_api::layered(routes, &api.policy))
+        Ok(consort_api::layered(routes, &api.app.sessions.policy))
     }
 }
 
@@ -128,7 +133,7 @@ impl Host {
 pub fn run(
     function: impl Future<Output = Result<(), lambda_runtime::Error>>,
 ) -> Result<(), lambda_runtime::Error> {
-    consort_tools::child::serve_probe();
+    consort_io::child::serve_probe();
     // Told of the system's bundle of certificates, TLS does not also read each from its own file.
     if let Some(bundle) = openssl_probe::probe().cert_file {
         #[expect(unsafe_code, reason = "no other thread exists yet to read the environment")]

@@ -3,7 +3,7 @@
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, anyhow};
-use consort_agents::variable;
+use consort_io::variable;
 use consort_migrations::Target;
 use consort_models::ModelSettings;
 use consort_protocol::Problem;
@@ -74,9 +74,8 @@ async fn provision(host: &Result<Host>, request: &Value) -> Result<()> {
             .map_or_else(|| anyhow!("{error:#}"), |problem| problem.clone().into())
     })?;
     check_keys(request)?;
-    let app = &host.app;
-    let (space, index) = (app.models.space(), app.library.index.as_deref());
-    let vectors = space.as_deref().zip(app.models.embedder().and_then(|model| model.dimensions()));
+    let (space, index) = (host.models.space(), host.library.index.as_deref());
+    let vectors = space.as_deref().zip(host.models.embedder().and_then(|model| model.dimensions()));
     // The endpoint or the embedding model may be new even where the format is not.
     for tried in 1..=INDEX_TRIES {
         match index.context("there is no search index")?.prepare(vectors).await {
@@ -99,7 +98,7 @@ async fn provision(host: &Result<Host>, request: &Value) -> Result<()> {
     }
     // Nothing that could fail, and so roll the code back, comes after this.
     consort_migrations::apply(
-        &Target { store: &app.store, index, vectors },
+        &Target { store: &host.store, index, vectors },
         consort_migrations::ALL,
     )
     .await
@@ -114,12 +113,12 @@ fn check_keys(request: &Value) -> Result<(), Problem> {
     };
     let checked = ModelSettings::read(&setting, ("bedrock", "bedrock"))?.check();
     let checked = checked
-        .and_then(|()| consort_tools::WebSearch::read(&setting)?.map_or(Ok(()), |web| web.check()));
+        .and_then(|()| consort_io::WebSearch::read(&setting)?.map_or(Ok(()), |web| web.check()));
     checked.map_err(|problem| problem.fix("Give its key in the stack's parameters."))
 }
 
 async fn respond(url: &str, answer: String) -> Result<()> {
-    let client = consort_tools::http::client().timeout(Duration::from_secs(5)).build()?;
+    let client = consort_io::http::client().timeout(Duration::from_secs(5)).build()?;
     let mut tried = 0;
     loop {
         // The address is signed for a request with no content type.

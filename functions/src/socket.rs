@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use anyhow::Result;
 use aws_lambda_events::sqs::{SqsEvent, SqsMessage};
-use consort_agents::{Handled, logs};
 use consort_api::{Api, ApiError};
+use consort_io::logs;
+use consort_jobs::Handled;
 use consort_protocol::ServerEvent;
 use consort_store::{Connection, new_id};
 use futures::StreamExt;
@@ -72,7 +73,7 @@ pub async fn handle(host: &Host, api: &Api, invocation: Invocation) -> Result<Va
 
 async fn follow(host: &Host, api: &Api, route: &Route, trace_id: &str) -> Result<()> {
     let (store, RouteContext { event_type, connection_id, identity }) =
-        (&host.app.store, &route.request_context);
+        (&host.store, &route.request_context);
     if event_type == "CONNECT" {
         let parameter = |name| {
             route
@@ -132,7 +133,7 @@ async fn follow(host: &Host, api: &Api, route: &Route, trace_id: &str) -> Result
 async fn greet(host: &Host, api: &Api, message: &SqsMessage) -> Result<Handled> {
     let greeted = async {
         let Some(connection) =
-            host.app.store.connection(message.body.as_deref().unwrap_or_default()).await?
+            host.store.connection(message.body.as_deref().unwrap_or_default()).await?
         else {
             return Ok(());
         };
@@ -140,7 +141,7 @@ async fn greet(host: &Host, api: &Api, message: &SqsMessage) -> Result<Handled> 
             if host.sockets.is_open(&connection.id).await? {
                 return send(host, &connection, api.greeting(&connection.chat).await).await;
             }
-            if host.app.store.connection(&connection.id).await?.is_none() {
+            if host.store.connection(&connection.id).await?.is_none() {
                 break;
             }
             tokio::time::sleep(Duration::from_millis(100)).await;

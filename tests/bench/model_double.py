@@ -22,7 +22,7 @@ _PACES = {"paced": (200, 1), "slow": (40, 4), "held": (0, _HELD_AFTER)}
 
 _ASIDES = {"title": "Harbour tides", "memory": "[]", "summary": "Tides.", "history": "Tides [1]."}
 _CALLERS = [*_ASIDES, "orchestrator", "findings", "deep-plan", "deep-reflect", "code"]
-_PROMPTS = {name: (ROOT / f"crates/agents/prompts/{name}.md").read_text() for name in _CALLERS}
+_PROMPTS = {name: next(ROOT.glob(f"crates/*/prompts/{name}.md")).read_text() for name in _CALLERS}
 _AGENTS = {
     "direct": [],
     "document": ["rag"],

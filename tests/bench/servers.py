@@ -82,7 +82,7 @@ def peer(doubles: Client, pattern: str) -> Iterator[Client]:
             "LANGSMITH_TRACING": "false",
             "PEER_PATTERN": pattern,
             "PEER_CHECKPOINTS": f"{scratch}/checkpoints.sqlite",
-            "PEER_PROMPTS": str(ROOT / "crates/agents/prompts"),
+            "PEER_PROMPTS": str(ROOT / "crates"),
         }
         with _serving(command, env, port) as client:
             yield client

@@ -17,10 +17,10 @@ pub use serde_json::{Value, json};
 pub use socket::{Events, Socket, Turn};
 
 /// Longer than a dead worker takes to be replaced on a busy machine.
-const PATIENCE: Duration = Duration::from_secs(120);
+const TIMEOUT: Duration = Duration::from_secs(120);
 
 pub async fn patiently<T>(what: &str, future: impl Future<Output = T>) -> T {
-    tokio::time::timeout(PATIENCE, future)
+    tokio::time::timeout(TIMEOUT, future)
         .await
         .unwrap_or_else(|_| panic!("gave up waiting for {what}"))
 }

@@ -1,24 +1,21 @@
 //! What each crate may depend on, as docs/architecture.md states it.
 
 use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 /// Each may use only those before it.
-const LAYERS: [&str; 14] = [
-    "consort-protocol",
-    "consort-domain",
-    "consort-site",
-    "consort-store",
-    "consort-tools",
-    "consort-models",
-    "consort-search",
-    "consort-migrations",
-    "consort-extract",
-    "consort-sandbox",
-    "consort-agents",
-    "consort-api",
-    "consort-functions",
-    "consort",
+const LAYERS: &str = "protocol domain site store io models search migrations extract sandbox \
+    jobs runs knowledge chat identity agent app api functions";
+
+/// What a crate may not know, although it lies below.
+const BARRED: [(&str, &str); 6] = [
+    ("jobs", "search extract sandbox"),
+    ("runs", "search extract sandbox io"),
+    ("knowledge", "runs"),
+    ("identity", "runs knowledge chat search models"),
+    ("agent", "identity"),
+    ("api", "store search extract sandbox"),
 ];
 
 /// The crates that `package` links, down to `depth`.
@@ -48,11 +45,35 @@ fn assert_none(package: &str, depth: usize, barred: impl Fn(&str) -> bool) {
 
 #[test]
 fn a_crate_uses_only_the_layers_below_it() {
-    for (at, package) in LAYERS.iter().enumerate() {
-        assert_none(package, 1, |name| {
-            name.starts_with("consort") && !LAYERS[..at].contains(&name)
+    let layers: Vec<&str> = LAYERS.split_whitespace().collect();
+    for (at, layer) in layers.iter().enumerate() {
+        assert_none(&format!("consort-{layer}"), 1, |name| {
+            name.strip_prefix("consort-").is_some_and(|name| !layers[..at].contains(&name))
         });
     }
+}
+
+#[test]
+fn a_crate_knows_nothing_that_is_not_its_business() {
+    for (package, barred) in BARRED {
+        assert_none(&format!("consort-{package}"), 1, |name| {
+            barred.split(' ').any(|barred| name == format!("consort-{barred}"))
+        });
+    }
+    // A service's fields would lead round the missing dependency.
+    let reaching: Vec<_> = sources("crates/api")
+        .filter(|(_, code)| code.contains(".store"))
+        .map(|(path, _)| path)
+        .collect();
+    assert_eq!(reaching, Vec::<PathBuf>::new());
+}
+
+fn sources(folder: &str) -> impl Iterator<Item = (PathBuf, String)> {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(folder);
+    let paths = walkdir::WalkDir::new(root).into_iter().map(|entry| entry.unwrap().into_path());
+    paths
+        .filter(|path| path.extension().is_some_and(|ending| ending == "rs"))
+        .map(|path| (path.clone(), std::fs::read_to_string(path).unwrap()))
 }
 
 #[test]
@@ -64,8 +85,8 @@ fn decisions_and_wire_types_can_do_no_io() {
 
 #[test]
 fn aws_types_stay_in_adapters() {
-    for package in ["consort-search", "consort-agents", "consort-api"] {
-        assert_none(package, 1, |name| {
+    for package in "search jobs runs knowledge chat identity agent app api".split(' ') {
+        assert_none(&format!("consort-{package}"), 1, |name| {
             name.starts_with("aws") || ["opensearch", "serde_dynamo"].contains(&name)
         });
     }

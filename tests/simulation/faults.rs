@@ -71,8 +71,7 @@ async fn simulate(seed: u64, turns: u64) -> (Rig, BTreeMap<String, usize>) {
     rig.upload(&caller, "The heron is grey.").await;
     rig.quiet().await;
     // The first search builds an index on another thread, whose timing no seed controls.
-    let meter = rig.app.meter_for(&caller.owner, caller.kind, "test", "t").await.unwrap();
-    rig.app.search(&meter, "heron", Default::default(), 1).await.unwrap();
+    rig.app.retrieval.search(&caller, "heron", Default::default(), 1, "t").await.unwrap();
 
     rig.services.record().rate = FAULT_RATE;
     let firsts = (0..turns).step_by(TURNS_PER_CONVERSATION as usize);
@@ -97,7 +96,11 @@ async fn simulate(seed: u64, turns: u64) -> (Rig, BTreeMap<String, usize>) {
     let left = rig.items().into_iter().filter(|item| {
         item.get("holders").is_some() || text(&item["pk"]["S"]).starts_with("CHORES")
     });
-    assert_eq!(left.collect::<Vec<_>>(), Vec::<Value>::new(), "a place or a chore was left");
+    assert_eq!(
+        left.collect::<Vec<_>>(),
+        Vec::<Value>::new(),
+        "a slot or a background job was left"
+    );
     (rig, statuses)
 }
 
@@ -127,7 +130,8 @@ fn script(rig: &Rig) {
     rig.doubles.script_with(Who::Memory, |seen| {
         let prompt = seen.prompt.text();
         let turn = prompt.rsplit("Question ").next().unwrap().lines().next().unwrap();
-        let fact = json!({"action": "add", "text": format!("Asked {turn}: {}", fastrand::u32(..))});
+        let fact =
+            json!({"action": "add", "text": format!("Asked {turn}: {}", fastrand::u32(..))});
         say(&Value::from_iter(turn.ends_with('0').then_some(fact)).to_string())
     });
     for who in [Who::DeepPlan, Who::Reflect] {
@@ -181,7 +185,7 @@ async fn converse(
         };
         if fastrand::u8(..8) == 0 {
             sleep(Duration::from_millis(fastrand::u64(..600))).await;
-            mortal(rig.app.cancel(&chat)).await;
+            mortal(rig.app.runs.cancel(&chat)).await;
         }
         let events = rig.ended(&run).await;
         runs.push((run, request, events));

@@ -7,7 +7,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::{Duration, Instant};
 
 use consort_domain::citations::{CitationFilter, CitedText};
-use consort_domain::plan::{Means, Plan};
+use consort_domain::plan::{Capabilities, Plan};
 use consort_domain::{chunk, frame};
 use consort_protocol::{ClientFrame, Event, ServerEvent, Source};
 use fastrand::Rng;
@@ -153,7 +153,8 @@ fn plans() {
     let seed = r#"{"rationale": "r", "subtasks": [{"id": "1", "agent": "research", "input": "x", "queries": ["q"]},
         {"id": "2", "agent": "code", "input": "y", "dependsOn": ["1", "3"]}, {"id": "3", "agent": "rag", "input": "z", "dependsOn": ["1"], "read": ["f"]}]}"#;
     fuzz("plans", |rng| {
-        let means = Means { documents: rng.u8(..8) > 0, web: rng.u8(..8) > 0, max_subtasks: 4 };
+        let means =
+            Capabilities { documents: rng.u8(..8) > 0, web: rng.u8(..8) > 0, max_subtasks: 4 };
         let Ok(plan) = Plan::parse(&text_from(rng, seed), "", means) else { return };
         for (at, task) in plan.subtasks.iter().enumerate() {
             assert!(

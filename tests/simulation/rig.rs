@@ -10,12 +10,14 @@ use aws_smithy_runtime_api::client::http::{
 use aws_smithy_runtime_api::client::orchestrator::{HttpRequest, HttpResponse};
 use aws_smithy_types::body::SdkBody;
 use consort::local::database::table_over;
-use consort_agents::{Capacity, Consort, Upload};
+use consort_app::{App, Capacity};
+use consort_identity::{Access, Policy};
+use consort_io::WebSearch;
+use consort_knowledge::Upload;
 use consort_models::{ModelSettings, Models};
 use consort_protocol::{Event, ServerEvent};
 use consort_search::Library;
 use consort_store::{Caller, ChatKey, Clock, DocumentKey, RunKey, Store};
-use consort_tools::WebSearch;
 use futures::TryStreamExt;
 use tokio::time::{Instant, sleep};
 use tower::ServiceExt;
@@ -25,7 +27,7 @@ use crate::kit::doubles::Doubles;
 use crate::kit::*;
 
 pub struct Rig {
-    pub app: Arc<Consort>,
+    pub app: Arc<App>,
     pub services: Services,
     pub doubles: Doubles,
     /// The same table with no faults, for the test's own reads.
@@ -82,25 +84,28 @@ impl Rig {
         let variable = |name: &str| (name == "CONSORT_WEB_SEARCH").then(|| "tavily".to_owned());
         let shared = Arc::new(services.clone());
         let store = Store::new(
-            table_over(services.clone(), Some(consort_store::Table::PATIENCE)),
+            table_over(services.clone(), Some(consort_store::Table::TIMEOUT)),
             shared.clone(),
             clock.clone(),
         );
-        let app = Arc::new(Consort {
+        let app = Arc::new(consort_app::assemble(consort_app::Host {
             models: Models::new(
                 ModelSettings::read(&variable, ("bedrock", "bedrock")).unwrap(),
                 Some(aws.build()),
                 None,
             ),
-            library: Library::new(store.clone(), None, 1 << 30).unwrap(),
+            library: Arc::new(Library::new(store.clone(), None, 1 << 30).unwrap()),
             store,
             web: WebSearch::read(&variable).unwrap(),
             queue: shared.clone(),
             push: shared.clone(),
-            workflows: shared.clone(),
+            ingest: shared.clone(),
+            research: shared.clone(),
+            secrets: shared.clone(),
+            policy: Policy::read(&variable, Access::Guest).unwrap(),
             capacity: Capacity { runs: 1_000, ingests: Some(4) },
-            children: consort_tools::child::Children(env!("CARGO_BIN_EXE_consort").into()),
-        });
+            children: consort_io::child::Children(env!("CARGO_BIN_EXE_consort").into()),
+        }));
         services.app.set(Arc::downgrade(&app)).unwrap();
         let store = Store::new(table_over(Plain(services.clone()), None), shared, clock);
         let limits = json!({"limits": {"messagesPerMinute": 10_000, "guestDailyTokens": 1_000_000_000, "userDailyCostUsd": 1e6, "dailyCostUsd": 1e6}});
@@ -128,7 +133,13 @@ impl Rig {
         let upload = Upload::Inline { filename: "notes.txt".into(), bytes: text.to_owned().into() };
         DocumentKey::new(
             &caller.owner,
-            &self.app.add_document(caller, upload, Default::default(), "trace").await.unwrap().id,
+            &self
+                .app
+                .documents
+                .add_document(caller, upload, Default::default(), "trace")
+                .await
+                .unwrap()
+                .id,
         )
         .unwrap()
     }
@@ -141,6 +152,7 @@ impl Rig {
     ) -> anyhow::Result<RunKey> {
         Ok(self
             .app
+            .runs
             .admit(caller, chat, &serde_json::from_value(fields).unwrap(), &consort_store::new_id())
             .await?
             .run)

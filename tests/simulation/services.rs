@@ -10,11 +10,12 @@ use aws_smithy_runtime_api::client::http::{HttpConnector, HttpConnectorFuture};
 use aws_smithy_runtime_api::client::orchestrator::HttpRequest;
 use bytes::Bytes;
 use consort::local::database::{Database, operation, response};
-use consort_agents::{
-    Consort, Envelope, Handled, IngestState, IngestStep, Push, Queue, ResearchState, Route,
-    Started, WATCH_INTERVAL, Workflows,
-};
+use consort_app::App;
+use consort_identity::{Secret, Secrets};
+use consort_jobs::{Envelope, Handled, Queue, Route, Started, WATCH_INTERVAL};
+use consort_knowledge::{IngestState, IngestStep, IngestWorkflow};
 use consort_protocol::{Millis, ServerEvent};
+use consort_runs::{Push, ResearchState, ResearchWorkflow};
 use consort_store::{ChatKey, Download, Files, PresignedForm};
 use serde_json::{Value, json};
 use tokio::time::sleep;
@@ -70,7 +71,7 @@ pub struct Record {
 #[derive(Clone)]
 pub struct Services {
     pub database: Database,
-    pub app: Arc<OnceLock<Weak<Consort>>>,
+    pub app: Arc<OnceLock<Weak<App>>>,
     record: Arc<Mutex<Record>>,
 }
 
@@ -155,7 +156,8 @@ impl Services {
                 sleep(Duration::from_millis(std::mem::replace(&mut delay, WATCH_INTERVAL))).await;
                 let Some(app) = services.app.get().unwrap().upgrade() else { return };
                 let life = services.record().workers.child_token();
-                let handled = living(life, app.handle(&envelope, route.is_dead())).await;
+                let handled =
+                    living(life, consort_app::handle(&app, &envelope, route.is_dead())).await;
                 if route != Route::Watchdog || matches!(handled, Some(Ok(Handled::Done))) {
                     break;
                 }
@@ -211,17 +213,23 @@ impl Push for Services {
 }
 
 #[async_trait]
-impl Workflows for Services {
+impl IngestWorkflow for Services {
     async fn start_ingest(&self, state: &IngestState) -> Result<Started> {
         let (app, mut state) = (self.app.get().unwrap().upgrade().unwrap(), state.clone());
         tokio::spawn(async move {
             while state.step != IngestStep::Done {
-                state = mortal(app.ingest(&state)).await.and_then(Result::ok).unwrap_or(state);
+                state = mortal(app.ingestion.ingest(&state))
+                    .await
+                    .and_then(Result::ok)
+                    .unwrap_or(state);
             }
         });
         Ok(Started::Running)
     }
+}
 
+#[async_trait]
+impl ResearchWorkflow for Services {
     async fn start_research(&self, name: &str, state: &ResearchState) -> Result<Started> {
         let start = |_| {
             let (services, name, state) = (self.clone(), name.to_owned(), state.clone());
@@ -266,5 +274,12 @@ impl Files for Services {
 
     async fn presigned_form(&self, _: &str, _: u64) -> Result<PresignedForm> {
         bail!("nothing is presigned here")
+    }
+}
+
+#[async_trait]
+impl Secrets for Services {
+    async fn read(&self, secret: Secret) -> Result<Option<String>> {
+        Ok(Some(format!("{secret:?}")))
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Mutex;
 
-use consort_agents::Upload;
+use consort_knowledge::Upload;
 use consort_migrations::{Migration, Target, apply};
 use consort_store::Format;
 
@@ -24,6 +24,7 @@ async fn what_is_deleted_leaves_nothing_even_while_calls_fail() {
         rig.quiet().await;
         let image = rig
             .app
+            .uploads
             .add_image(
                 &caller.owner,
                 Upload::Inline { filename: "zanzibar.png".into(), bytes: png(8, 8).into() },
@@ -49,8 +50,8 @@ async fn what_is_deleted_leaves_nothing_even_while_calls_fail() {
         {
             mortal(async {
                 tokio::join!(
-                    rig.app.delete_conversation(&chat, "t"),
-                    rig.app.delete_document(&document, "t")
+                    rig.app.conversations.delete_conversation(&chat, "t"),
+                    rig.app.documents.delete_document(&document, "t")
                 )
             })
             .await;
@@ -79,12 +80,12 @@ async fn a_deleted_pair_and_replaced_messages_leave_nothing() {
             rig.ended(&rig.admit(&caller, &chat, json!({"text": question})).await.unwrap()).await,
         );
     }
-    rig.app.delete_pair(&chat, started(&logs[1]).0, "t").await.unwrap();
+    rig.app.conversations.delete_pair(&chat, started(&logs[1]).0, "t").await.unwrap();
     rig.quiet().await;
     assert_lacks(&json!(rig.items()).to_string(), "zanzibar");
     assert_eq!((rig.services.record().files.len(), rig.kinds()["CHAT RUN"]), (0, 2));
 
-    rig.app.import(&chat, Vec::new(), "t").await.unwrap();
+    rig.app.conversations.import(&chat, Vec::new(), "t").await.unwrap();
     rig.quiet().await;
     assert!(!rig.kinds().keys().any(|kind| kind.starts_with("CHAT")), "{:?}", rig.kinds());
 }
@@ -129,7 +130,7 @@ async fn a_document_deleted_at_any_point_of_its_ingestion_leaves_nothing() {
     for wait in (0..200).step_by(8) {
         let document = rig.upload(&caller, &format!("The zanzibar bird, seen {wait} times.")).await;
         tokio::time::sleep(std::time::Duration::from_millis(wait)).await;
-        rig.app.delete_document(&document, "t").await.unwrap();
+        rig.app.documents.delete_document(&document, "t").await.unwrap();
     }
     rig.quiet().await;
     assert!(

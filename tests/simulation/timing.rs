@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use consort_agents::{Envelope, Job, Newcomer};
+use consort_identity::Newcomer;
+use consort_jobs::{Envelope, JobRef};
 use consort_protocol::ImportedMessage;
 use consort_store::{Ledger, Login};
 use tokio::time::{Instant, sleep};
@@ -21,7 +22,7 @@ async fn cancel_closes_a_silent_models_connection_within_a_second() {
         let call = rig.doubles.call(Who::Orchestrator, nth).await;
         sleep(Duration::from_millis(wait)).await;
         let asked = Instant::now();
-        assert!(rig.app.cancel(&chat).await.unwrap());
+        assert!(rig.app.runs.cancel(&chat).await.unwrap());
         call.closed.opened().await;
         assert!(asked.elapsed() < Duration::from_secs(1));
     }
@@ -78,13 +79,19 @@ async fn a_finished_job_delivered_again_makes_no_second_call() {
     let run =
         rig.admit(&caller, &rig.conversation(&caller).await, json!({"text": "Go"})).await.unwrap();
     rig.quiet().await;
-    let jobs = [0, 1, 2].map(|job| Job::Agent { run: run.clone(), job });
-    for job in jobs.into_iter().chain([Job::Chore { key: consort_store::ChoreKey::after(&run) }]) {
+    let jobs = [0, 1, 2].map(|job| JobRef::Agent { run: run.clone(), job });
+    for job in jobs
+        .into_iter()
+        .chain([JobRef::Background { key: consort_store::BackgroundKey::after(&run) }])
+    {
         for dead in [false, true] {
-            rig.app
-                .handle(&Envelope { job: job.clone(), trace_id: "t".into() }, dead)
-                .await
-                .unwrap();
+            consort_app::handle(
+                &rig.app,
+                &Envelope { job: job.clone(), trace_id: "t".into() },
+                dead,
+            )
+            .await
+            .unwrap();
         }
     }
     assert_eq!(
@@ -108,7 +115,11 @@ async fn turn_two_thousand_makes_no_more_store_calls_than_turn_twenty() {
             )
             .unwrap()
         };
-        rig.app.import(&chat, (0..2 * (turns - 20)).map(message).collect(), "trace").await.unwrap();
+        rig.app
+            .conversations
+            .import(&chat, (0..2 * (turns - 20)).map(message).collect(), "trace")
+            .await
+            .unwrap();
         rig.quiet().await;
         let mut calls = Vec::new();
         for _ in 0..20 {
@@ -148,9 +159,9 @@ async fn a_sign_on_session_ends_after_a_day_however_much_it_is_used() {
     let visitor = Newcomer { address: "", caller: None, invite: None, welcome: true };
     let login = Login::subject("https://id.example.com", "one");
     let sign_on =
-        async || rig.app.sign_on(&visitor, &login, "one".into(), "t").await.unwrap().token;
+        async || rig.app.sessions.sign_on(&visitor, &login, "one".into(), "t").await.unwrap().token;
     let works = async |token: &str| rig.store.authenticate(token, "").await.unwrap().is_some();
-    let (token, guest) = (sign_on().await, rig.app.start_guest("").await.unwrap().token);
+    let (token, guest) = (sign_on().await, rig.app.sessions.start_guest("").await.unwrap().token);
     for _ in 0..4 {
         assert!(works(&token).await);
         sleep(Duration::from_secs(6 * 3_600)).await;

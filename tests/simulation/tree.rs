@@ -83,12 +83,12 @@ async fn what_is_not_deleted_stays_reachable_with_right_counters() {
                 .cloned();
             let (fields, parent) = match (rng.u8(..10), question.zip(answer)) {
                 (0..=2, Some((question, _))) => {
-                    rig.app.delete_pair(&chat, &question.id, "t").await.unwrap();
+                    rig.app.conversations.delete_pair(&chat, &question.id, "t").await.unwrap();
                     tree.delete(&question);
                     continue;
                 }
                 (3, Some((_, answer))) => {
-                    rig.app.choose_variant(&chat, &answer.id).await.unwrap();
+                    rig.app.conversations.choose_variant(&chat, &answer.id).await.unwrap();
                     continue;
                 }
                 (4, Some((question, _))) => (json!({"regenerate": question.id}), None),
@@ -117,7 +117,7 @@ async fn what_is_not_deleted_stays_reachable_with_right_counters() {
                 offered.extend(step.variants);
             }
             let Some(next) = offered.iter().find(|id| !seen.contains(*id)) else { break };
-            rig.app.choose_variant(&chat, next).await.unwrap();
+            rig.app.conversations.choose_variant(&chat, next).await.unwrap();
             assert!(branch(&rig, &chat, &tree).await.iter().any(|step| step.row.id == *next));
         }
         assert_eq!(seen, tree.0.into_iter().map(|node| node.id).collect());

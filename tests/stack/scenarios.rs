@@ -97,7 +97,7 @@ async fn the_watchdog_leaves_a_slow_ingestion_alone() {
         user.send_file("/api/documents", "slow.txt", "The grey heron.").await.ok()["document"]
             .take();
     // A watchdog that finds nothing wrong gives no sign, so this waits out one round.
-    tokio::time::sleep(std::time::Duration::from_millis(consort_agents::WATCH_INTERVAL * 3 / 2))
+    tokio::time::sleep(std::time::Duration::from_millis(consort_jobs::WATCH_INTERVAL * 3 / 2))
         .await;
     gate.open();
     let document = user.ingested(&document).await;

@@ -1,5 +1,6 @@
 //! Errors as responses. A [`Problem`] is shown as it is; anything else is logged and kept private.
 
+use anyhow::Result;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};

@@ -2,17 +2,17 @@
 
 use std::sync::Arc;
 
+use anyhow::Result;
 use axum::extract::{FromRequestParts, Path, Query};
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, header};
-use consort_protocol::{ErrorCode, Problem, UserRole};
-use consort_store::{Caller, ChatKey, Paging};
+use consort_app::{Caller, ChatKey, Paging, is_id};
+use consort_protocol::Problem;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use utoipa::IntoParams;
 
 use crate::error::Reply;
-
 use crate::{Api, ApiError};
 
 /// The other end of a request. Each host works this out in its own way, and adds it to the request.
@@ -107,7 +107,12 @@ impl FromRequestParts<Arc<Api>> for User {
     type Rejection = ApiError;
 
     async fn from_request_parts(parts: &mut Parts, api: &Arc<Api>) -> Reply<Self> {
-        Ok(Self(api.authenticate(bearer(&parts.headers), &added::<Peer>(parts)?.address).await?))
+        Ok(Self(
+            api.app
+                .sessions
+                .authenticate(bearer(&parts.headers), &added::<Peer>(parts)?.address)
+                .await?,
+        ))
     }
 }
 
@@ -120,24 +125,14 @@ impl FromRequestParts<Arc<Api>> for Admin {
 }
 
 pub(crate) async fn admin(api: &Api, headers: &HeaderMap, peer: &Peer) -> Reply<Caller> {
-    let caller = api.authenticate(bearer(headers), &peer.address).await?;
-    match caller.role {
-        UserRole::Admin => Ok(caller),
-        UserRole::User => Err(ApiError(
-            Problem::new(ErrorCode::Forbidden, "Only an admin may do this.")
-                .fix("Sign in as an admin, or use the admin token."),
-        )),
-    }
+    Ok(api.app.sessions.authenticate_admin(bearer(headers), &peer.address).await?)
 }
 
 impl<S: Send + Sync> FromRequestParts<S> for Id {
     type Rejection = ApiError;
 
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Reply<Self> {
-        let id = Path::<String>::from_request_parts(parts, state)
-            .await
-            .ok()
-            .filter(|id| consort_store::is_id(id));
+        let id = Path::<String>::from_request_parts(parts, state).await.ok().filter(|id| is_id(id));
         Ok(Self(id.ok_or_else(|| Problem::not_found("id"))?.0))
     }
 }

@@ -7,9 +7,9 @@ use std::time::Duration;
 use anyhow::Result;
 use axum::response::sse::{self, KeepAlive, Sse};
 use axum::response::{IntoResponse, Response};
-use consort_agents::Passing;
+use consort_app::{Caller, RunKey};
+use consort_chat::EphemeralQuestion;
 use consort_protocol::{Event, Problem, ServerEvent};
-use consort_store::{Caller, RunKey};
 use futures::stream::{self, BoxStream};
 use futures::{Stream, StreamExt, TryStreamExt};
 use tokio::time::timeout;
@@ -30,8 +30,8 @@ impl Api {
                 let Some(after) = after else { return anyhow::Ok(None) };
                 let events = loop {
                     // A run may be silent for minutes, and a revoked token must not wait for it.
-                    let events = timeout(HEARTBEAT, api.app.next_events(&run, after)).await;
-                    api.app.store.check_signed_in(&caller).await?;
+                    let events = timeout(HEARTBEAT, api.app.runs.next_events(&run, after)).await;
+                    api.app.sessions.check(&caller).await?;
                     if let Ok(events) = events {
                         break events?;
                     }
@@ -46,15 +46,15 @@ impl Api {
 
     /// Asks, and follows the run. `final` comes whole, and `error` as an error. Nobody can come back
     /// for this answer, so dropping the events before their end stops the run.
-    pub(crate) async fn ask_in_passing(
+    pub(crate) async fn ask_ephemeral(
         self: Arc<Self>,
         caller: Caller,
-        asked: Passing,
+        asked: EphemeralQuestion,
         trace_id: String,
     ) -> Result<(String, Events)> {
         let (api, asker) = (self.clone(), caller.clone());
         let admit = async move {
-            let run = api.app.ask_in_passing(&asker, asked, &trace_id).await?;
+            let run = api.app.ephemeral.ask(&asker, asked, &trace_id).await?;
             anyhow::Ok(Abandoned { api, run, ended: false })
         };
         let mut guard = unstoppable(admit).await?;
@@ -68,14 +68,11 @@ impl Api {
 }
 
 async fn whole(api: Arc<Api>, run: RunKey, mut event: ServerEvent) -> Result<ServerEvent> {
-    let store = &api.app.store;
     match &mut event.event {
         Event::Error(problem) => return Err(problem.clone().into()),
-        Event::Final { message_id, content, sources, notices, .. } if event.truncated => {
-            let thread =
-                store.run(&run).await?.ok_or_else(|| Problem::not_found("run"))?.ask.thread;
+        Event::Final { content, sources, notices, .. } if event.truncated => {
             let body =
-                store.body(&store.message_row(&run.chat, &thread, message_id).await?).await?;
+                api.app.records.answer(&run).await?.ok_or_else(|| Problem::not_found("run"))?;
             (*content, *sources, *notices) = (body.content, body.sources, body.notices);
         }
         _ => {}
@@ -99,7 +96,7 @@ impl Drop for Abandoned {
     fn drop(&mut self) {
         if !self.ended {
             let (app, chat) = (self.api.app.clone(), self.run.chat.clone());
-            tokio::spawn(async move { app.cancel(&chat).await });
+            tokio::spawn(async move { app.runs.cancel(&chat).await });
         }
     }
 }

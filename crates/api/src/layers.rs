@@ -7,12 +7,14 @@ use axum::extract::Request;
 use axum::http::{HeaderName, HeaderValue, header};
 use axum::middleware::{Next, from_fn};
 use axum::response::{IntoResponse, Response};
+use consort_app::new_id;
+use consort_identity::Policy;
 use consort_protocol::{ErrorCode, Problem};
 use tower_http::catch_panic::CatchPanicLayer;
 use tower_http::cors::{AllowHeaders, AllowMethods, AllowOrigin, CorsLayer};
 use tracing::Instrument;
 
-use crate::{ApiError, Policy, Trace};
+use crate::{ApiError, Trace};
 
 const TRACE_ID: HeaderName = HeaderName::from_static("x-trace-id");
 
@@ -55,10 +57,10 @@ pub fn layered(router: Router, policy: &Policy) -> Router {
 
 /// The query is not logged, because a socket's token travels in it.
 async fn trace(mut request: Request, next: Next) -> Response {
-    let (trace_id, started) = (consort_store::new_id(), Instant::now());
+    let (trace_id, started) = (new_id(), Instant::now());
     let (method, path) = (request.method().to_string(), request.uri().path().to_owned());
     request.extensions_mut().insert(Trace(trace_id.clone()));
-    let span = consort_agents::logs::span(&trace_id);
+    let span = consort_io::logs::span(&trace_id);
     let mut response = next.run(request).instrument(span.clone()).await;
     let (status, duration_ms) = (response.status().as_u16(), started.elapsed().as_millis() as u64);
     span.in_scope(|| tracing::info!(method, path, status, duration_ms, "request"));

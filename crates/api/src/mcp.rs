@@ -7,11 +7,10 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use axum::extract::{Request, State};
 use axum::response::{IntoResponse, Response};
-use consort_agents::Passing;
+use consort_app::{Caller, Paging};
+use consort_chat::{EphemeralQuestion, MemoryFilter};
 use consort_domain::limits::check_query;
-use consort_domain::memory::{Changes, Origin, matching};
-use consort_protocol::{Chat, Event, Mode, Problem, SearchMode};
-use consort_store::{Caller, new_id};
+use consort_protocol::{Chat, Event, MemoryChange, Mode, Problem, SearchMode};
 use futures::TryStreamExt;
 use rmcp::handler::server::wrapper::Parameters;
 use rmcp::model::{CallToolResult, ContentBlock};
@@ -91,10 +90,15 @@ impl Tools {
     /// Finds the passages of the user's and their team's documents that best match a query, each with its place.
     #[tool(annotations(read_only_hint = true))]
     async fn search_documents(&self, Parameters(search): Parameters<Search>) -> CallToolResult {
-        let (app, Caller { owner, kind, .. }) = (&self.api.app, &self.caller);
         result(async {
-            let meter = app.meter_for(owner, *kind, "search", &self.trace_id).await?;
-            Ok(json!({"results": app.search(&meter, &search.query, SearchMode::Hybrid, search.limit()?).await?}))
+            let results = self.api.app.retrieval.search(
+                &self.caller,
+                &search.query,
+                SearchMode::Hybrid,
+                search.limit()?,
+                &self.trace_id,
+            );
+            Ok(json!({"results": results.await?}))
         })
         .await
     }
@@ -102,23 +106,19 @@ impl Tools {
     /// Finds what is remembered about the user that shares words with a query.
     #[tool(annotations(read_only_hint = true))]
     async fn search_memories(&self, Parameters(search): Parameters<Search>) -> CallToolResult {
-        let store = &self.api.app.store;
         result(async {
-            let (limit, memories, now) =
-                (search.limit()?, store.memories(&self.caller.owner).await?, store.now());
-            let found =
-                matching(&memories.live(), &search.query, None, now).into_iter().take(limit);
-            Ok(json!({"memories": found.map(|fact| fact.describe(now)).collect::<Vec<_>>()}))
-        })
-        .await
+let paging = Paging { limit: search.limit()?, cursor: None };
+let filter = MemoryFilter { query: Some(search.query), ..MemoryFilter::default() };
+Ok(json!({"memories": self.api.app.memory.list(&self.caller.owner, filter, paging).await?.memories}))
+}).await
     }
 
     /// Saves a fact about the user for their later conversations. Use it only when the user asks for that.
     #[tool(annotations(destructive_hint = false, idempotent_hint = true))]
     async fn remember(&self, Parameters(fact): Parameters<Fact>) -> CallToolResult {
-        let origin = Origin { conversation_id: None, at: self.api.app.store.now() };
-        let add = |changes: &mut Changes| changes.add_manual(&new_id(), &fact.text, &origin);
-        result(async { Ok(json!({"memory": self.api.app.change_memories(&self.caller, &self.trace_id, add).await?})) }).await
+        let new = MemoryChange { text: Some(fact.text), favorite: None };
+        let add = self.api.app.memory.add(&self.caller, &new, &self.trace_id);
+        result(async { Ok(json!({"memory": add.await?})) }).await
     }
 
     /// Has Consort's agents answer a question from the user's documents, the web or code. [n] in the answer cites the source numbered n.
@@ -134,11 +134,11 @@ impl Tools {
             ..Chat::default()
         };
         result(async {
-            let asked = Passing { question, ..Passing::default() };
+            let asked = EphemeralQuestion { question, ..EphemeralQuestion::default() };
             let (_, mut events) = self
                 .api
                 .clone()
-                .ask_in_passing(self.caller.clone(), asked, self.trace_id.clone())
+                .ask_ephemeral(self.caller.clone(), asked, self.trace_id.clone())
                 .await?;
             loop {
                 let next = context.ct.run_until_cancelled(events.try_next()).await;

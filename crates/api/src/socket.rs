@@ -1,9 +1,9 @@
 //! The socket protocol, apart from how a host carries it.
 
 use anyhow::Result;
-use consort_agents::Admitted;
-use consort_protocol::{Changed, ClientFrame, Event, Problem, ServerEvent};
-use consort_store::{Caller, ChatKey};
+use consort_app::{Caller, ChatKey};
+use consort_protocol::{ClientFrame, Event, ServerEvent};
+use consort_runs::Admitted;
 use futures::StreamExt;
 use futures::stream::{self, BoxStream};
 
@@ -19,15 +19,15 @@ impl Api {
         conversation: &str,
         address: &str,
     ) -> Result<(Caller, ChatKey)> {
-        let caller = self.authenticate(token, address).await?;
+        let caller = self.app.sessions.authenticate(token, address).await?;
         let chat = ChatKey::new(&caller.owner, conversation)?;
-        self.app.store.conversation(&chat).await?;
+        self.app.conversations.get(&chat).await?;
         Ok((caller, chat))
     }
 
     /// What a new socket is sent: `history`, then the live run so far.
     pub async fn greeting(&self, chat: &ChatKey) -> BoxStream<'_, ServerEvent> {
-        or_refusal(self.app.catch_up(chat, 0).await)
+        or_refusal(self.app.runs.catch_up(chat, 0).await)
     }
 
     /// Acts on a frame, and gives what its sender alone is to be sent. A run's events are pushed.
@@ -41,17 +41,6 @@ impl Api {
         or_refusal(self.act(caller, chat, frame, trace_id).await)
     }
 
-    pub(crate) async fn choose_model(&self, chat: &ChatKey, model: Option<&str>) -> Result<()> {
-        let allowed = self.app.models.allowed(&self.app.store.config().await?);
-        if model.is_some_and(|model| !allowed.iter().any(|allowed| allowed == model)) {
-            let problem = Problem::bad_request("The admin has not allowed that model.");
-            return Err(problem.fix(format!("Choose one of: {}.", allowed.join(", "))).into());
-        }
-        self.app.store.set_model(chat, model).await?;
-        self.app.announce(chat, Changed::Details).await;
-        Ok(())
-    }
-
     async fn act(
         &self,
         caller: &Caller,
@@ -63,20 +52,20 @@ impl Api {
         let frame = crate::body::read_json(frame)?;
         // Admission checks this beside its own reads.
         if !matches!(frame, ClientFrame::Chat(_)) {
-            app.store.check_signed_in(caller).await?;
+            app.sessions.check(caller).await?;
         }
         let reply = match frame {
-            ClientFrame::Sync { after } => return app.catch_up(chat, after).await,
+            ClientFrame::Sync { after } => return app.runs.catch_up(chat, after).await,
             ClientFrame::Chat(request) => {
-                match app.admit(caller, chat, &request, trace_id).await? {
-                    Admitted { run, joined: true } => return Ok(app.store.events(&run, 0)),
+                match app.runs.admit(caller, chat, &request, trace_id).await? {
+                    Admitted { run, joined: true } => return Ok(app.records.events(&run, 0)),
                     Admitted { joined: false, .. } => None,
                 }
             }
-            ClientFrame::Cancel => app.cancel(chat).await.map(|_| None)?,
+            ClientFrame::Cancel => app.runs.cancel(chat).await.map(|_| None)?,
             ClientFrame::Ping => Some(Event::Pong),
             ClientFrame::Configure { model } => {
-                self.choose_model(chat, model.as_deref()).await?;
+                app.conversations.choose_model(chat, model.as_deref()).await?;
                 Some(Event::Configured { model })
             }
         };

@@ -39,7 +39,7 @@ enum Command {
 fn main() -> ExitCode {
     consort_extract::child::serve();
     consort_sandbox::serve();
-    consort_tools::child::serve_probe();
+    consort_io::child::serve_probe();
     let arguments = Arguments::parse();
     let Err(error) = run(arguments.command.unwrap_or(Command::Serve(arguments.serve))) else {
         return ExitCode::SUCCESS;

@@ -6,7 +6,7 @@
 
 /// The most messages that a turn reads, which keeps its store calls constant.
 pub const WINDOW: usize = 60;
-const FOLD_AT: usize = 40;
+const COMPACT_AT: usize = 40;
 const KEEP: usize = 12;
 
 /// How many of the newest messages fit `budget` whole. `sizes` are in tokens, newest first.
@@ -22,12 +22,12 @@ pub fn fitting(sizes: &[u64], budget: u64) -> usize {
 }
 
 /// Whether the messages since the summary are close to no longer fitting.
-pub fn should_fold(sizes: &[u64], budget: u64) -> bool {
-    sizes.len() > 2 && (sizes.len() >= FOLD_AT || sizes.iter().sum::<u64>() > budget * 3 / 4)
+pub fn should_compact(sizes: &[u64], budget: u64) -> bool {
+    sizes.len() > 2 && (sizes.len() >= COMPACT_AT || sizes.iter().sum::<u64>() > budget * 3 / 4)
 }
 
 /// How many of the newest messages stay out of the summary: whole exchanges, and at least one.
-pub fn kept_when_folding(sizes: &[u64], budget: u64) -> usize {
+pub fn kept_when_compacting(sizes: &[u64], budget: u64) -> usize {
     (fitting(sizes, budget / 3).min(KEEP) / 2 * 2).max(2)
 }
 
@@ -48,8 +48,8 @@ mod tests {
 
         #[test]
         fn folding_always_makes_progress(sizes in prop::collection::vec(1..2_000u64, 0..WINDOW), budget in 200..30_000u64) {
-            if should_fold(&sizes, budget) {
-                prop_assert!(kept_when_folding(&sizes, budget) < sizes.len());
+            if should_compact(&sizes, budget) {
+                prop_assert!(kept_when_compacting(&sizes, budget) < sizes.len());
             }
         }
     }

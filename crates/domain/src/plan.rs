@@ -21,13 +21,13 @@ pub struct Plan {
 
 /// What this turn may use.
 #[derive(Clone, Copy, Debug)]
-pub struct Means {
+pub struct Capabilities {
     pub documents: bool,
     pub web: bool,
     pub max_subtasks: usize,
 }
 
-impl Means {
+impl Capabilities {
     pub fn agents(self) -> Vec<Agent> {
         let agents =
             [(Agent::Research, self.web), (Agent::Rag, self.documents), (Agent::Code, true)];
@@ -85,15 +85,19 @@ struct WrittenSubtask {
 impl Plan {
     /// Reads the arguments of a `delegate` call. `preamble`, the text before the call, is the
     /// rationale where the call gives none.
-    pub fn parse(arguments: &str, preamble: &str, means: Means) -> Result<Self, PlanError> {
+    pub fn parse(
+        arguments: &str,
+        preamble: &str,
+        capabilities: Capabilities,
+    ) -> Result<Self, PlanError> {
         let written: Written = serde_json::from_str(arguments)
             .map_err(|error| PlanError::Malformed(clip(&error.to_string(), 200)))?;
-        if !(1..=means.max_subtasks).contains(&written.subtasks.len()) {
-            return Err(PlanError::Size(means.max_subtasks));
+        if !(1..=capabilities.max_subtasks).contains(&written.subtasks.len()) {
+            return Err(PlanError::Size(capabilities.max_subtasks));
         }
         let mut subtasks: Vec<Subtask> = Vec::new();
         for subtask in written.subtasks {
-            let subtask = subtask.check(means)?;
+            let subtask = subtask.check(capabilities)?;
             let reserved = [Agent::Orchestrator, Agent::Summarizer].map(Agent::name);
             if reserved.contains(&&*subtask.id) || subtasks.iter().any(|s| s.id == subtask.id) {
                 return Err(PlanError::DuplicateId(subtask.id));
@@ -149,11 +153,11 @@ pub fn queries(subtask: &Subtask) -> Vec<String> {
 }
 
 impl WrittenSubtask {
-    fn check(self, means: Means) -> Result<Subtask, PlanError> {
+    fn check(self, capabilities: Capabilities) -> Result<Subtask, PlanError> {
         let agent = match self.agent.as_str() {
-            "research" if means.web => Agent::Research,
+            "research" if capabilities.web => Agent::Research,
             "research" => return Err(PlanError::NoWeb),
-            "rag" if means.documents => Agent::Rag,
+            "rag" if capabilities.documents => Agent::Rag,
             "rag" => return Err(PlanError::NoDocuments),
             "code" => Agent::Code,
             other => return Err(PlanError::UnknownAgent(clip(other, 40))),
@@ -205,8 +209,8 @@ mod tests {
             .iter()
             .map(|(id, agent, input, on)| json!({"id": id, "agent": agent, "input": input, "dependsOn": on}))
             .collect();
-        let means = Means { documents: false, web: true, max_subtasks: 2 };
-        Plan::parse(&json!({"subtasks": subtasks}).to_string(), "Looking.", means)
+        let capabilities = Capabilities { documents: false, web: true, max_subtasks: 2 };
+        Plan::parse(&json!({"subtasks": subtasks}).to_string(), "Looking.", capabilities)
     }
 
     #[test]

@@ -34,7 +34,7 @@ impl Relay {
         }
     }
 
-    pub fn heed(&mut self, event: &Event) {
+    pub fn on_event(&mut self, event: &Event) {
         match event {
             Event::Token { text, .. } if !self.is_full() => {
                 // A character may be a token, so a long piece is taken a little at a time.
@@ -106,7 +106,7 @@ mod tests {
             let (mut relay, mut answer, mut read) = (Relay::new(None), crate::citations::CitedText::default(), String::new());
             for event in pieces.into_iter().chain([Some("End".to_owned())]).map(|piece| piece.map_or(Event::Reset, |text| Event::Token { text, cited_at: Vec::new() })) {
                 crate::frame::apply(&mut answer, &event);
-                relay.heed(&event);
+                relay.on_event(&event);
                 read += &relay.take();
             }
             relay.release();

@@ -86,3 +86,18 @@ pub fn escape_markdown(text: &str) -> String {
     }
     escaped
 }
+
+/// `text` inside a tag that it cannot close. The rest is left exact, so that it can be quoted.
+pub fn tagged(tag: &str, attributes: &[(&str, &str)], text: &str) -> String {
+    let attributes = attributes.iter().filter(|(_, value)| !value.is_empty());
+    let attributes: String =
+        attributes.map(|(name, value)| format!(" {name}=\"{}\"", escape_markup(value))).collect();
+    let mut parts = text.split("</");
+    let mut inner = parts.next().unwrap_or_default().to_owned();
+    for part in parts {
+        let closes =
+            part.trim_start().get(..tag.len()).is_some_and(|name| name.eq_ignore_ascii_case(tag));
+        inner.extend([if closes { "<\\/" } else { "</" }, part]);
+    }
+    format!("<{tag}{attributes}>\n{inner}\n</{tag}>")
+}

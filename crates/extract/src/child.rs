@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use anyhow::Result;
 use bytes::Bytes;
+use consort_io::child::{ChildFailure, Children, Packet, Work, serve_if_child};
 use consort_protocol::Problem;
-use consort_tools::child::{Children, Death, Packet, Work, serve_if_child};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -85,10 +85,10 @@ async fn ask<A: DeserializeOwned + Send + 'static>(
         match children.run::<Result<A, Problem>>(WORK, time, Packet { head, body }).await? {
             Ok(Packet { head: Ok(head), body }) => return Ok((head, body)),
             Ok(Packet { head: Err(problem), .. }) => return Err(problem.into()),
-            Err(Death::TimedOut) => {
+            Err(ChildFailure::TimedOut) => {
                 format!("Reading the file took longer than {} seconds.", time.as_secs())
             }
-            Err(Death::Crashed) => {
+            Err(ChildFailure::Crashed) => {
                 "The file is corrupt, or expands to more than its reader may hold.".to_owned()
             }
         };

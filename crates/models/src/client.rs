@@ -15,7 +15,8 @@ use crate::metrics::Metric;
 use crate::providers::{Call, Delta, Providers};
 use crate::repair::{drop_old_images, drop_old_turns, repair};
 use crate::{
-    Block, Embedder, Fault, Meter, ModelName, ModelSettings, Provider, Reply, Request, Stop,
+    Block, Embedder, Fault, Meter, ModelName, ModelSettings, Offline, Provider, Reply, Request,
+    Stop, Turn,
 };
 
 /// Tries of one model within one attempt at a job.
@@ -26,6 +27,7 @@ const BYTES_PER_TOKEN: u64 = 32;
 /// Allows for reasoning that a server does not count against the limit.
 const SPARE_BYTES: u64 = 64 << 10;
 
+#[derive(Clone)]
 pub struct Models {
     pub(crate) providers: Arc<Providers>,
     pub(crate) embedder: Option<Arc<dyn Embedder>>,
@@ -173,11 +175,35 @@ impl Models {
             failures.push((fault, model));
         }
         // If any model may recover, the job is worth another attempt.
-        let reported = failures.into_iter().min_by_key(|(fault, _)| fault.kind != Kind::Passing);
+        let reported = failures.into_iter().min_by_key(|(fault, _)| fault.kind != Kind::Transient);
         Err(reported.map_or_else(
             || anyhow!("no model was tried"),
             |(fault, model)| fault.into_error(&model),
         ))
+    }
+
+    /// One call that nobody waits on. `None` where no language model is connected.
+    pub async fn ask(
+        &self,
+        meter: &Meter,
+        role: ModelRole,
+        purpose: &'static str,
+        system: &str,
+        text: String,
+    ) -> Result<Option<String>> {
+        if self.named(&meter.config, role, None)?.provider == Provider::Offline {
+            return Ok(None);
+        }
+        let turns = vec![Turn::user(text)];
+        let request = Request {
+            role,
+            purpose,
+            system: system.to_owned(),
+            turns,
+            tools: Vec::new(),
+            offline: Offline::Say(String::new()),
+        };
+        Ok(Some(self.generate(meter, &request, &mut |_| {}).await?.text()))
     }
 
     /// The outer error is one that no model can get round, such as a spent budget.
@@ -206,7 +232,8 @@ impl Models {
         let input = request.tokens();
         let ticket = meter.reserve(charge, input, cap.into()).await?;
         let idle = Duration::from_secs(meter.config.limits.model_idle_seconds.into());
-        let silent = |_| Fault::passing(format!("it sent nothing for {} seconds", idle.as_secs()));
+        let silent =
+            |_| Fault::transient(format!("it sent nothing for {} seconds", idle.as_secs()));
         let reply = async {
             let call = Call {
                 model: id,
@@ -319,7 +346,7 @@ impl Draft {
 
     fn finish(mut self) -> Result<Reply, Fault> {
         let stop =
-            self.stop.ok_or_else(|| Fault::passing("its stream ended before its reply did"))?;
+            self.stop.ok_or_else(|| Fault::transient("its stream ended before its reply did"))?;
         // Reasoning that was never signed cannot be sent back.
         self.blocks.retain(|block| !matches!(block, Block::Reasoning { signature: Some(signed), .. } if signed.is_empty()));
         let reply = Reply { blocks: self.blocks, stop };
@@ -328,7 +355,7 @@ impl Draft {
             (true, Stop::Length) => {
                 Err(Fault::refused("it used all of maxOutputTokens before it began to answer"))
             }
-            (true, Stop::Done) => Err(Fault::passing("its reply was empty")),
+            (true, Stop::Done) => Err(Fault::transient("its reply was empty")),
         }
     }
 }

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use consort_domain::text::{clip, one_line};
+use consort_io::http::BodyError;
 use consort_protocol::Problem;
-use consort_tools::http::BodyError;
 
 /// A failure that another attempt may not meet. A bare [`Problem`] is one that it would.
 #[derive(Debug, thiserror::Error)]
@@ -24,7 +24,7 @@ pub struct Fault {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Kind {
     /// Throttling, an outage, a timeout or a broken stream.
-    Passing,
+    Transient,
     Credentials,
     UnknownModel,
     /// The prompt is longer than the model takes.
@@ -39,8 +39,8 @@ impl Fault {
         Self { kind, detail: clip(&one_line(detail.as_ref()), 300), retry_after: None }
     }
 
-    pub fn passing(detail: impl AsRef<str>) -> Self {
-        Self::new(Kind::Passing, detail)
+    pub fn transient(detail: impl AsRef<str>) -> Self {
+        Self::new(Kind::Transient, detail)
     }
 
     pub fn refused(detail: impl AsRef<str>) -> Self {
@@ -54,7 +54,7 @@ impl Fault {
             429 if says(&["insufficient_quota", "current quota"]) => Kind::Credentials,
             // llama.cpp answers so for a model that cannot see.
             500 if says(&["image input"]) => Kind::Images,
-            408 | 409 | 424 | 429 | 500.. => Kind::Passing,
+            408 | 409 | 424 | 429 | 500.. => Kind::Transient,
             401..=403 => Kind::Credentials,
             _ if says(&["image", "vision", "multimodal"]) => Kind::Images,
             413 => Kind::TooLong,
@@ -81,10 +81,10 @@ impl Fault {
     pub(crate) fn problem(&self, model: &str) -> Problem {
         let provider = model.split(':').next().unwrap_or_default();
         let fix = match self.kind {
-            Kind::Passing if provider == "bedrock" && self.detail.ends_with("(status 429)") => {
+            Kind::Transient if provider == "bedrock" && self.detail.ends_with("(status 429)") => {
                 "Try again shortly. If it lasts, an admin can raise this model's tokens per minute in Service Quotas, lower maxOutputTokens, or set CONSORT_FALLBACK_MODELS.".to_owned()
             }
-            Kind::Passing => "Try again shortly. An admin can add models to fall back on with CONSORT_FALLBACK_MODELS.".to_owned(),
+            Kind::Transient => "Try again shortly. An admin can add models to fall back on with CONSORT_FALLBACK_MODELS.".to_owned(),
             Kind::Credentials if provider == "bedrock" => {
                 "Check the AWS credentials, and that the account has access to this model in this region. Anthropic's models need their use-case form, in the Bedrock console, once.".to_owned()
             }
@@ -104,7 +104,7 @@ impl Fault {
     pub(crate) fn into_error(self, model: &str) -> anyhow::Error {
         let problem = self.problem(model);
         match self.kind {
-            Kind::Passing => Transient { problem, retry_after: self.retry_after }.into(),
+            Kind::Transient => Transient { problem, retry_after: self.retry_after }.into(),
             _ => problem.into(),
         }
     }
@@ -113,14 +113,14 @@ impl Fault {
     pub(crate) fn pause(&self, tried: u32) -> Option<Duration> {
         let backoff = Duration::from_millis(fastrand::u64(100..=300) << tried);
         Some(self.retry_after.unwrap_or(backoff))
-            .filter(|pause| self.kind == Kind::Passing && pause.as_secs() <= 10)
+            .filter(|pause| self.kind == Kind::Transient && pause.as_secs() <= 10)
     }
 }
 
 impl From<reqwest::Error> for Fault {
     fn from(error: reqwest::Error) -> Self {
         // A base URL can hold a password.
-        Self::passing(format!("{:#}", anyhow::Error::new(error.without_url())))
+        Self::transient(format!("{:#}", anyhow::Error::new(error.without_url())))
     }
 }
 

@@ -20,6 +20,11 @@ pub use meter::{Meter, Spender, release_holds};
 pub use request::{Block, Offline, Reply, Request, Stop, Tool, ToolCall, Turn};
 pub use settings::{EmbeddingChoice, ModelSettings};
 
+/// How every prompt that answers a user begins.
+pub const COMMON_PROMPT: &str = include_str!("../prompts/common.md");
+/// How a model is to cite the passages that it is shown.
+pub const CITING_PROMPT: &str = include_str!("../prompts/citing.md");
+
 /// What the banner, the page and the health check say when no language model is connected.
 pub const OFFLINE_NOTICE: &str = "No language model is connected, so answers only quote what search finds. \
     To connect one, set CONSORT_MODEL to bedrock, anthropic, openai, openrouter or ollama, with that provider's key.";

@@ -5,9 +5,10 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use anyhow::Result;
 use consort_domain::limits::daily_tokens;
+use consort_domain::run::Run;
 use consort_domain::time::{self, DAY, MINUTE};
 use consort_protocol::{Config, ErrorCode, Millis, ModelCall, Price, Problem, Usage, UserKind};
-use consort_store::{Amount, Ledger, NANOS_PER_USD, Owner, Store, Tally, Written, new_id};
+use consort_store::{Amount, Ledger, NANOS_PER_USD, Owner, RunKey, Store, Tally, Written, new_id};
 
 use crate::catalog::price;
 use crate::metrics::{self, Metric};
@@ -92,6 +93,45 @@ impl Tokens {
 }
 
 impl Meter {
+    /// A meter for work that belongs to no conversation.
+    pub async fn for_user(
+        store: &Store,
+        owner: &Owner,
+        kind: UserKind,
+        agent: &'static str,
+        trace_id: &str,
+    ) -> Result<Self> {
+        let spender = Spender {
+            owner: owner.clone(),
+            kind,
+            trace_id: trace_id.to_owned(),
+            conversation_id: None,
+            agent,
+            model: None,
+        };
+        Ok(Self::new(store.clone(), spender, Arc::new(store.config_for(owner).await?)))
+    }
+
+    /// `config` must be the owner's own. `model` is the user's choice, where it applies.
+    pub fn for_run(
+        store: &Store,
+        key: &RunKey,
+        run: &Run,
+        agent: &'static str,
+        model: Option<String>,
+        config: Config,
+    ) -> Self {
+        let spender = Spender {
+            owner: key.chat.owner.clone(),
+            kind: run.ask.user_kind,
+            trace_id: run.trace_id.clone(),
+            conversation_id: Some(key.chat.id.clone()),
+            agent,
+            model,
+        };
+        Self::new(store.clone(), spender, Arc::new(config))
+    }
+
     pub fn new(store: Store, spender: Spender, config: Arc<Config>) -> Self {
         Self { store, spender, config, state: Mutex::default() }
     }

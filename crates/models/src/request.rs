@@ -1,7 +1,7 @@
 //! A call to a model and its reply, in no provider's format.
 
 use bytes::Bytes;
-use consort_domain::plan::Means;
+use consort_domain::plan::Capabilities;
 use consort_domain::text::tokens;
 use consort_protocol::{ModelRole, Source, Speaker};
 use serde::{Deserialize, Serialize};
@@ -25,7 +25,7 @@ pub struct Request {
 pub enum Offline {
     Route {
         question: String,
-        means: Means,
+        capabilities: Capabilities,
     },
     Quote {
         question: String,

@@ -14,8 +14,8 @@ use bashkit::{
     Bash, CPythonLimits, ExecOptions, ExecutionLimits, FsLimits, InMemoryFs, PosixFs,
     SessionLimits, VfsEntryKind,
 };
-use consort_tools::child::{Packet, serve_if_child};
-use consort_tools::shell::{Command, Ended, File, OUTPUT_BYTES, ROOT, WORK, pack, unpack};
+use consort_io::child::{Packet, serve_if_child};
+use consort_io::shell::{Command, Ended, File, OUTPUT_BYTES, ROOT, WORK, pack, unpack};
 
 use self::unloaded::Unloaded;
 

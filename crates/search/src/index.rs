@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use async_trait::async_trait;
 use consort_domain::chunk::Passage;
-use consort_domain::rank::Asked;
+use consort_domain::rank::QueryTerms;
 use consort_store::{DocumentKey, Owner};
 
 /// How many of a query's terms are searched for. OpenSearch takes 1,024 clauses.
@@ -76,9 +76,10 @@ pub trait Index: Send + Sync {
         passages: Range<usize>,
         spaces: &[String],
     ) -> Result<()>;
-    async fn by_keyword(&self, scope: &Scope, asked: &Asked, limit: usize) -> Result<Vec<Hit>>;
+    async fn by_keyword(&self, scope: &Scope, asked: &QueryTerms, limit: usize)
+    -> Result<Vec<Hit>>;
     /// How many passages in `scope` hold each term.
-    async fn holding(&self, scope: &Scope, asked: &Asked) -> Result<Vec<usize>>;
+    async fn holding(&self, scope: &Scope, asked: &QueryTerms) -> Result<Vec<usize>>;
     /// Those of `wanted` that there are, in any order.
     async fn passages(&self, scope: &Scope, wanted: &[PassageId<'_>]) -> Result<Vec<Hit>>;
     /// Scores are cosines.

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use consort_domain::chunk::Passage;
-use consort_domain::rank::{Asked, CANDIDATES, Census};
+use consort_domain::rank::{CANDIDATES, CorpusStats, QueryTerms};
 
 use crate::{Entry, Hit, Index, PassageId, QueryVector, Scope};
 
@@ -24,7 +24,7 @@ pub(crate) struct Indexed<'a> {
 pub(crate) struct Excerpts {
     /// In their documents' order, with `None` wherever one does not follow on from the last.
     pub passages: Vec<Option<(Entry, usize, Passage)>>,
-    pub census: Census,
+    pub stats: CorpusStats,
 }
 
 /// The best passages by vector.
@@ -51,7 +51,7 @@ impl<'a> Indexed<'a> {
         Self { index, scope, documents }
     }
 
-    pub async fn excerpts(&self, asked: &Asked) -> Result<Excerpts> {
+    pub async fn excerpts(&self, asked: &QueryTerms) -> Result<Excerpts> {
         let (hits, holding) =
             tokio::try_join!(self.with_neighbours(asked), self.index.holding(self.scope, asked))?;
         let mut passages: Vec<Option<(Entry, usize, Passage)>> = Vec::new();
@@ -66,11 +66,11 @@ impl<'a> Indexed<'a> {
         let texts = self.documents.values().map(|entry| entry.1.passages).sum();
         Ok(Excerpts {
             passages,
-            census: Census { texts, documents: self.documents.len(), holding },
+            stats: CorpusStats { texts, documents: self.documents.len(), holding },
         })
     }
 
-    async fn with_neighbours(&self, asked: &Asked) -> Result<Vec<Hit>> {
+    async fn with_neighbours(&self, asked: &QueryTerms) -> Result<Vec<Hit>> {
         let mut hits = self.index.by_keyword(self.scope, asked, CANDIDATES).await?;
         let mut wanted: BTreeSet<PassageId> = BTreeSet::new();
         for Hit { document_id, n, .. } in &hits {

@@ -1,11 +1,11 @@
 //! Hybrid retrieval. Passages and vectors live in files; an index only finds them faster.
 
+mod cache;
 mod history;
 mod index;
 mod indexed;
 mod library;
 mod ranking;
-mod shelf;
 
 pub use history::{History, Match, Matches, Said};
 pub use index::{Hit, Index, MOST_TERMS, Part, PassageId, Scope, until_shown};

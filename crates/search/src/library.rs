@@ -5,16 +5,16 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use consort_domain::chunk::Passage;
-use consort_domain::rank::{self, Asked, CANDIDATES, Meaning};
+use consort_domain::rank::{self, CANDIDATES, QueryTerms, VectorRanking};
 use consort_protocol::{SearchMode, SearchResult};
 use consort_store::{DocumentKey, DocumentRow, LibraryVersion, Owner, Store};
 use futures::future::OptionFuture;
 use futures::{StreamExt, TryStreamExt, stream};
 use quick_cache::sync::Cache;
 
+use crate::cache::DocumentCache;
 use crate::indexed::{Indexed, Nearest};
 use crate::ranking::{self, Loaded};
-use crate::shelf::Shelf;
 use crate::{History, Hit, Index, MOST_TERMS, PassageId, Scope};
 
 const DOCUMENTS_AT_ONCE: usize = 32;
@@ -27,7 +27,7 @@ pub struct Library {
     store: Store,
     pub index: Option<Arc<dyn Index>>,
     pub history: History,
-    shelf: Shelf,
+    cache: DocumentCache,
     /// Each owner's documents, as of a version of their library.
     catalogs: Cache<Owner, (LibraryVersion, Arc<[Entry]>)>,
 }
@@ -52,7 +52,7 @@ impl Library {
     /// `memory` is how many bytes of documents may be kept ready.
     pub fn new(store: Store, index: Option<Arc<dyn Index>>, memory: u64) -> Result<Self> {
         Ok(Self {
-            shelf: Shelf::new(store.clone(), memory)?,
+            cache: DocumentCache::new(store.clone(), memory)?,
             history: History::new(store.clone(), index.clone()),
             store,
             index,
@@ -111,7 +111,7 @@ impl Library {
     }
 
     pub fn forget(&self, document: &DocumentKey) {
-        self.shelf.forget(document);
+        self.cache.forget(document);
     }
 
     /// The best passages among `documents`, which are those of `scope`.
@@ -127,7 +127,7 @@ impl Library {
         let (far, near): (Vec<Entry>, _) =
             searched.partition(|entry| index.is_some() && entry.1.indexed);
         let indexed = index.map(|index| Indexed::new(index, scope, &far));
-        let mut asked = (query.mode != SearchMode::Vector).then(|| Asked::new(query.text));
+        let mut asked = (query.mode != SearchMode::Vector).then(|| QueryTerms::new(query.text));
         asked.iter_mut().for_each(|asked| asked.terms.truncate(MOST_TERMS));
         let vector = query.vector.as_ref().filter(|_| query.mode != SearchMode::Keyword);
 
@@ -167,11 +167,11 @@ impl Library {
         let (key, row) = &*entry;
         let vectors = async {
             match vector.filter(|vector| row.space.as_ref() == Some(&vector.space)) {
-                Some(vector) => self.shelf.vectors(key, row, &vector.space).await.map(Some),
+                Some(vector) => self.cache.vectors(key, row, &vector.space).await.map(Some),
                 None => Ok(None),
             }
         };
-        match tokio::try_join!(self.shelf.text(key, row), vectors) {
+        match tokio::try_join!(self.cache.text(key, row), vectors) {
             Ok((text, vectors)) => Ok(Some(Loaded { entry, text, vectors })),
             Err(error) => self.store.find_document(key).await?.map_or(Ok(None), |_| Err(error)),
         }
@@ -206,7 +206,11 @@ fn results(
     let ranked = match (&by_keyword, &by_vector) {
         (Some(_), Some((vector, nearest))) => rank::fuse(
             &ranking(keyword_hits),
-            Meaning { ranking: &ranking(vector_hits), usual: nearest.mean, trust: vector.trust },
+            VectorRanking {
+                ranking: &ranking(vector_hits),
+                usual: nearest.mean,
+                trust: vector.trust,
+            },
             |(id, _)| rows.get(id).is_some_and(|row| row.space.as_ref() == Some(&vector.space)),
             limit,
         ),

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use consort_domain::chunk::Passage;
-use consort_domain::rank::{self, Asked, CANDIDATES, Census, KeywordIndex, Place};
+use consort_domain::rank::{self, CANDIDATES, CorpusStats, KeywordIndex, PassageIndex, QueryTerms};
 
+use crate::cache::Text;
 use crate::indexed::{Excerpts, Nearest};
-use crate::shelf::Text;
 use crate::{Entry, Hit, keyword_text};
 
 /// A document that is searched in process.
@@ -16,24 +16,28 @@ pub(crate) struct Loaded {
     pub vectors: Option<Arc<Vec<f32>>>,
 }
 
-pub(crate) fn by_keyword(loaded: &[Loaded], excerpts: Option<Excerpts>, asked: &Asked) -> Vec<Hit> {
+pub(crate) fn by_keyword(
+    loaded: &[Loaded],
+    excerpts: Option<Excerpts>,
+    asked: &QueryTerms,
+) -> Vec<Hit> {
     let mut indexes: Vec<&KeywordIndex> = loaded.iter().map(|loaded| &loaded.text.index).collect();
-    let mut census = Census::of(&indexes, asked);
+    let mut stats = CorpusStats::of(&indexes, asked);
     let excerpts = excerpts.map_or(Vec::new(), |excerpts| {
-        census.add(&excerpts.census);
+        stats.add(&excerpts.stats);
         excerpts.passages
     });
-    let passage = |(at, n): Place| match loaded.get(at) {
+    let passage = |(at, n): PassageIndex| match loaded.get(at) {
         Some(Loaded { entry, text, .. }) => Some((entry, n, text.passages.get(n)?)),
         None => excerpts[n].as_ref().map(|(entry, n, passage)| (entry, *n, passage)),
     };
-    let text = |place: Place| {
+    let text = |place: PassageIndex| {
         passage(place)
             .map_or(String::new(), |(entry, _, passage)| keyword_text(&entry.1.filename, passage))
     };
     let of_excerpts = KeywordIndex::build((0..excerpts.len()).map(|n| text((loaded.len(), n))));
     indexes.push(&of_excerpts);
-    let found = rank::passages_by_keyword(&indexes, asked, &census, &text);
+    let found = rank::passages_by_keyword(&indexes, asked, &stats, &text);
     found.into_iter().filter_map(|(place, score)| Some(hit(passage(place)?, score))).collect()
 }
 

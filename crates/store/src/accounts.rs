@@ -17,7 +17,8 @@ pub struct Account {
     pub owner: Owner,
     pub kind: UserKind,
     pub role: UserRole,
-    pub standing: Standing,
+    #[serde(rename = "standing")]
+    pub status: AccountStatus,
     pub name: Option<String>,
     /// The [`Login`] that leads here.
     pub login: Option<Login>,
@@ -34,7 +35,7 @@ pub struct Account {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub enum Standing {
+pub enum AccountStatus {
     Active,
     Disabled,
     /// Its data is still being erased.
@@ -85,7 +86,7 @@ impl Account {
             owner,
             kind,
             role: UserRole::User,
-            standing: Standing::Active,
+            status: AccountStatus::Active,
             name: None,
             login: None,
             password: None,
@@ -98,8 +99,8 @@ impl Account {
     }
 
     /// Keeps the id from being given out again while its data is being erased.
-    pub fn grave(owner: &Owner, now: Millis) -> Self {
-        Self { standing: Standing::Deleted, ..Self::of(owner.clone(), UserKind::User, now) }
+    pub fn tombstone(owner: &Owner, now: Millis) -> Self {
+        Self { status: AccountStatus::Deleted, ..Self::of(owner.clone(), UserKind::User, now) }
     }
 
     /// Stores it over the version that was read.
@@ -120,11 +121,12 @@ impl Account {
     }
 
     /// Shuts the user out and frees their name. Only the id stays, until the data has been erased.
-    pub fn bury(&self) -> Result<Vec<Write>> {
-        let grave = Self { version: self.version, ..Self::grave(&self.owner, self.created_at) };
+    pub fn delete(&self) -> Result<Vec<Write>> {
+        let tombstone =
+            Self { version: self.version, ..Self::tombstone(&self.owner, self.created_at) };
         let logins =
             self.login.iter().flat_map(|login| ["OWNER", "TRIES"].map(|sk| login.item(sk)));
-        Ok(grave.put()?.into_iter().chain(logins.map(Write::delete)).collect())
+        Ok(tombstone.put()?.into_iter().chain(logins.map(Write::delete)).collect())
     }
 
     /// The admin token's user has no standing or role for an admin to change.
@@ -143,7 +145,7 @@ impl Account {
             role: if self.is_admin_token() { UserRole::Admin } else { self.role },
             name: self.name,
             kind: self.kind,
-            disabled: self.standing == Standing::Disabled,
+            disabled: self.status == AccountStatus::Disabled,
             has_password: self.password.is_some(),
             daily_tokens: self.daily_tokens,
             daily_cost_usd: self.daily_cost_usd,
@@ -173,7 +175,7 @@ fn profile_key(owner: &Owner) -> Key {
 }
 
 fn is_live(account: &Account) -> bool {
-    account.standing != Standing::Deleted
+    account.status != AccountStatus::Deleted
 }
 
 impl Store {

@@ -18,7 +18,7 @@ const DETAIL_CHARACTERS: usize = 2_000;
 const LOOKED_AT: usize = 5_000;
 
 /// Something that the audit log is to record.
-pub struct Deed<'a> {
+pub struct AuditEvent<'a> {
     pub action: AuditAction,
     pub by: Option<&'a Owner>,
     pub address: &'a str,
@@ -27,8 +27,8 @@ pub struct Deed<'a> {
 }
 
 impl Caller {
-    pub fn did<'a>(&'a self, action: AuditAction, target: &'a str) -> Deed<'a> {
-        Deed {
+    pub fn did<'a>(&'a self, action: AuditAction, target: &'a str) -> AuditEvent<'a> {
+        AuditEvent {
             action,
             by: Some(&self.owner),
             address: &self.address,
@@ -38,7 +38,7 @@ impl Caller {
     }
 }
 
-impl Deed<'_> {
+impl AuditEvent<'_> {
     pub fn detail(self, detail: impl ToString) -> Self {
         Self { detail: Some(clip(&detail.to_string(), DETAIL_CHARACTERS)), ..self }
     }
@@ -49,25 +49,25 @@ fn partition(day: u64) -> String {
 }
 
 impl Store {
-    /// The write that records `deed`, to be committed with the change itself.
-    pub fn put_audit(&self, deed: Deed) -> Result<Write> {
+    /// The write that records `event`, to be committed with the change itself.
+    pub fn put_audit(&self, event: AuditEvent) -> Result<Write> {
         let now = self.now();
         let entry = AuditEntry {
             id: new_id(),
-            action: deed.action,
-            user_id: deed.by.map(Owner::to_string),
+            action: event.action,
+            user_id: event.by.map(Owner::to_string),
             name: None,
-            address: deed.address.to_owned(),
-            target: deed.target.map(str::to_owned),
-            detail: deed.detail,
+            address: event.address.to_owned(),
+            target: event.target.map(str::to_owned),
+            detail: event.detail,
             created_at: now,
         };
         Ok(Write::put(Key::new(partition(now / DAY), &entry.id), &entry)?
             .expiring(now + KEPT_DAYS * DAY))
     }
 
-    pub async fn audit(&self, deed: Deed<'_>) -> Result<()> {
-        self.table.apply(self.put_audit(deed)?).await
+    pub async fn audit(&self, event: AuditEvent<'_>) -> Result<()> {
+        self.table.apply(self.put_audit(event)?).await
     }
 
     /// The entries that `wanted` picks, newest first. A page may be short and still have a next.

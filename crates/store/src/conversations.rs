@@ -42,7 +42,8 @@ pub struct ConversationRow {
     pub summary: Option<Summary>,
     /// The client's instructions, in a conversation that lasts for one question. It is never `recent`,
     /// so no list or search finds it.
-    pub passing: Option<String>,
+    #[serde(rename = "passing")]
+    pub system_prompt: Option<String>,
 }
 
 impl ConversationRow {
@@ -61,7 +62,7 @@ impl ConversationRow {
             revision: 0,
             rewritten: 0,
             summary: None,
-            passing: None,
+            system_prompt: None,
         }
     }
 }
@@ -120,12 +121,12 @@ impl ChatKey {
         let revision = revision
             .set("revision", AttributeValue::N((read.revision + 1).to_string()))
             .set("updatedAt", AttributeValue::N(now.to_string()));
-        if read.passing.is_some() { revision } else { revision.text("recent", &recency(now)) }
+        if read.system_prompt.is_some() { revision } else { revision.text("recent", &recency(now)) }
     }
 
     /// Gives up the lease of `run`, whose answer is now the last message.
     pub fn end_run(&self, run: &Run, now: Millis) -> Write {
-        let recent = if run.ask.passing { "" } else { ", #recent = :recent" };
+        let recent = if run.ask.ephemeral { "" } else { ", #recent = :recent" };
         let write = Write::update(
             self.key(),
             format!("SET #leaf = :leaf, #updatedAt = :now{recent} REMOVE #activeRun"),
@@ -134,7 +135,7 @@ impl ChatKey {
         .text(":run", &run.id)
         .text(":leaf", &run.ask.answer_id)
         .number(":now", now);
-        if run.ask.passing { write } else { write.text(":recent", recency(now)) }
+        if run.ask.ephemeral { write } else { write.text(":recent", recency(now)) }
     }
 
     pub fn delete_when_idle(&self) -> Write {
@@ -233,7 +234,7 @@ impl Store {
         let write = Write::put(ChatKey::new(owner, &row.id)?.key(), row)?;
         let recent = AttributeValue::S(recency(row.updated_at));
         self.table
-            .apply(if row.passing.is_some() { write } else { write.with("recent", recent) })
+            .apply(if row.system_prompt.is_some() { write } else { write.with("recent", recent) })
             .await
     }
 

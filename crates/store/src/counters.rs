@@ -1,4 +1,4 @@
-//! Rate limits, and the places that cap how much runs at once.
+//! Rate limits, and the slots that cap how much runs at once.
 
 use std::net::Ipv6Addr;
 
@@ -17,7 +17,7 @@ pub enum Pool {
 }
 
 /// An item is written twice for each holder, and grows with them, so a larger pool is spread out.
-const PLACES_IN_ONE_ITEM: u32 = 256;
+const SLOTS_IN_ONE_ITEM: u32 = 256;
 const PARTS: u32 = 16;
 
 impl Pool {
@@ -74,22 +74,22 @@ impl Store {
         Err(problem.fix(format!("Try again in {wait} seconds.")).retry_after(wait).into())
     }
 
-    /// Whether `holder` has one of the pool's places now. It must be watched until it gives it back.
+    /// Whether `holder` has one of the pool's slots now. It must be watched until it gives it back.
     ///
     /// This stays out of transactions, where an item that every run touches would make them conflict.
-    pub async fn take_place(&self, pool: Pool, holder: &str, places: u32) -> Result<bool> {
-        let spread = places > PLACES_IN_ONE_ITEM;
+    pub async fn take_slot(&self, pool: Pool, holder: &str, slots: u32) -> Result<bool> {
+        let spread = slots > SLOTS_IN_ONE_ITEM;
         let write = (pool.update("ADD #holders :set", holder, spread))
-            .when("attribute_not_exists(#holders) OR size(#holders) < :places OR contains(#holders, :holder)")
-            .number(":places", if spread { places / PARTS } else { places });
+            .when("attribute_not_exists(#holders) OR size(#holders) < :slots OR contains(#holders, :holder)")
+            .number(":slots", if spread { slots / PARTS } else { slots });
         Ok(self.commit(vec![write]).await? == Written::Yes)
     }
 
-    pub async fn leave_place(&self, pool: Pool, holder: &str, places: u32) -> Result<()> {
+    pub async fn release_slot(&self, pool: Pool, holder: &str, slots: u32) -> Result<()> {
         let leave = |spread| {
             pool.update("DELETE #holders :set", holder, spread).when("contains(#holders, :holder)")
         };
-        let spread = places > PLACES_IN_ONE_ITEM;
+        let spread = slots > SLOTS_IN_ONE_ITEM;
         match self.commit(vec![leave(spread)]).await? {
             Written::Yes => Ok(()),
             // The pool may have had another size when the place was taken.

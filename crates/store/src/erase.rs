@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use crate::table::Query;
 use crate::{ChatKey, Key, Owner, Store, Write, accounts};
 
-/// Each kind of partition that is an owner's alone, apart from conversations' and chores'.
+/// Each kind of partition that is an owner's alone, apart from conversations' and background jobs'.
 const PARTITIONS: [&str; 5] = ["CALLS", "EMBEDDINGS", "MEMORIES", "LIBRARY", "USER"];
 
 impl Store {
@@ -36,7 +36,7 @@ impl Store {
         self.commit([account, accounts::listing(owner)].map(Write::delete).into()).await.map(drop)
     }
 
-    /// Whether the table has anything of the owner's, chores aside.
+    /// Whether the table has anything of the owner's, background jobs aside.
     pub async fn holds_anything(&self, owner: &Owner) -> Result<bool> {
         let kinds = PARTITIONS.into_iter().chain(["HISTORY"]);
         let held =

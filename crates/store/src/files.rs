@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result};
 use async_trait::async_trait;
 use bytes::Bytes;
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -34,6 +35,20 @@ pub struct Download {
     pub disposition: String,
 }
 
+impl Download {
+    pub fn attachment(filename: &str, content_type: &str) -> Self {
+        let plain =
+            filename.replace(|c: char| !c.is_ascii_alphanumeric() && !"-_. ".contains(c), "_");
+        let exact = utf8_percent_encode(filename, NON_ALPHANUMERIC);
+        let disposition = format!("attachment; filename=\"{plain}\"; filename*=UTF-8''{exact}");
+        Self { content_type: content_type.to_owned(), disposition }
+    }
+
+    pub fn inline(content_type: &str) -> Self {
+        Self { content_type: content_type.to_owned(), disposition: "inline".to_owned() }
+    }
+}
+
 pub struct PresignedForm {
     pub url: String,
     pub fields: BTreeMap<String, String>,
@@ -42,7 +57,7 @@ pub struct PresignedForm {
 /// JSON that an item holds itself, or in a file.
 #[derive(Clone, Debug, Serialize, serde::Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(crate) enum Held {
+pub(crate) enum InlineOrFile {
     Json(String),
     File(String),
 }
@@ -61,20 +76,20 @@ impl Store {
     }
 
     /// Each file gets a new name, so a write that loses its race cannot replace the winner's.
-    pub(crate) async fn hold(&self, folder: &str, value: &impl Serialize) -> Result<Held> {
+    pub(crate) async fn hold(&self, folder: &str, value: &impl Serialize) -> Result<InlineOrFile> {
         let json = serde_json::to_string(value)?;
         if json.len() <= INLINE_BYTES {
-            return Ok(Held::Json(json));
+            return Ok(InlineOrFile::Json(json));
         }
         let key = format!("{folder}/{}", new_id());
         self.files.put(&key, json.into()).await?;
-        Ok(Held::File(key))
+        Ok(InlineOrFile::File(key))
     }
 
-    pub(crate) async fn held<T: DeserializeOwned>(&self, held: &Held) -> Result<T> {
+    pub(crate) async fn held<T: DeserializeOwned>(&self, held: &InlineOrFile) -> Result<T> {
         match held {
-            Held::Json(json) => Ok(serde_json::from_str(json)?),
-            Held::File(key) => self.read_json(key).await,
+            InlineOrFile::Json(json) => Ok(serde_json::from_str(json)?),
+            InlineOrFile::File(key) => self.read_json(key).await,
         }
     }
 }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::table::Query;
 use crate::{
-    Caller, Key, Owner, Page, Paging, Standing, Store, Write, Written, digest, new_secret,
+    AccountStatus, Caller, Key, Owner, Page, Paging, Store, Write, Written, digest, new_secret,
 };
 
 const PARTITION: &str = "INVITES";
@@ -92,7 +92,8 @@ impl Store {
             rows.into_iter().filter(|row| self.now() < row.invite.expires_at).collect();
         let makers: HashSet<Owner> = rows.iter().filter_map(|row| row.by.clone()).collect();
         let mut admins = self.accounts_of(makers.into_iter()).await?;
-        admins.retain(|maker| (maker.role, maker.standing) == (UserRole::Admin, Standing::Active));
+        admins
+            .retain(|maker| (maker.role, maker.status) == (UserRole::Admin, AccountStatus::Active));
         let is_admin = |by: &Owner| admins.iter().any(|admin| admin.owner == *by);
         let good = rows.into_iter().filter(|row| row.by.as_ref().is_none_or(is_admin));
         Ok(good.map(|row| row.invite).collect())

@@ -7,8 +7,8 @@ mod accounts;
 mod adopt;
 mod attachments;
 mod audit;
+mod background;
 mod branch;
-mod chores;
 mod config;
 mod connections;
 mod conversations;
@@ -42,10 +42,10 @@ use std::time::SystemTime;
 
 use consort_protocol::Millis;
 
-pub use accounts::{Account, Login, Profile, Standing};
+pub use accounts::{Account, AccountStatus, Login, Profile};
 pub use attachments::AttachmentRow;
-pub use audit::Deed;
-pub use chores::{Chore, ChoreKey, ChoreKind};
+pub use audit::AuditEvent;
+pub use background::{BackgroundJob, BackgroundKey, BackgroundKind};
 pub use connections::Connection;
 pub use conversations::{ChatKey, ConversationRow, Revision, Summary, TitleState};
 pub use counters::Pool;

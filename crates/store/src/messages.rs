@@ -4,7 +4,7 @@ use anyhow::Result;
 use consort_protocol::{Message, MessageStatus, Millis, Problem, Source, Speaker};
 use serde::{Deserialize, Serialize};
 
-use crate::files::Held;
+use crate::files::InlineOrFile;
 use crate::{ChatKey, ConversationRow, Key, Step, Store, Write, is_id, new_id};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -25,7 +25,7 @@ pub struct MessageRow {
     /// An estimate, so that context is chosen without opening files.
     pub tokens: u64,
     /// Absent once the message is deleted. The row then only holds its children's place.
-    body: Option<Held>,
+    body: Option<InlineOrFile>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

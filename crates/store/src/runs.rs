@@ -11,7 +11,7 @@ use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
 use serde::{Deserialize, Serialize};
 
-use crate::files::Held;
+use crate::files::InlineOrFile;
 use crate::table::Query;
 use crate::{ChatKey, Key, Owner, Page, Paging, Store, Write, digest, is_id, new_id};
 
@@ -38,7 +38,7 @@ struct EventRow {
 #[derive(Serialize, Deserialize)]
 struct OutputRow {
     job: usize,
-    output: Held,
+    output: InlineOrFile,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -91,20 +91,20 @@ impl Query {
 
 impl Table {
     /// How long a request over a network is waited for before it is sent again.
-    pub const PATIENCE: Duration = Duration::from_secs(10);
+    pub const TIMEOUT: Duration = Duration::from_secs(10);
 
-    /// With no `patience`, a request is waited for however long it takes.
+    /// With no `timeout`, a request is waited for however long it takes.
     pub fn new(
         config: aws_sdk_dynamodb::config::Builder,
         name: String,
-        patience: Option<Duration>,
+        timeout: Option<Duration>,
     ) -> Self {
         // The SDK's own backoff starts at a second and it has no timeout: far too slow for a turn.
         let retries = RetryConfig::standard()
             .with_max_attempts(5)
             .with_initial_backoff(Duration::from_millis(25));
         let timeouts =
-            TimeoutConfig::builder().set_operation_attempt_timeout(patience).clone().build();
+            TimeoutConfig::builder().set_operation_attempt_timeout(timeout).clone().build();
         // That timeout covers a stalled body, and the SDK's own guard takes a busy process for one.
         let config = config
             .retry_config(retries)

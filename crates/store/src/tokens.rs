@@ -12,8 +12,8 @@ use serde::{Deserialize, Serialize};
 use crate::owner::ADMIN;
 use crate::table::Query;
 use crate::{
-    Account, Caller, Key, Owner, Page, Paging, Standing, Store, Write, Written, digest, new_id,
-    new_secret,
+    Account, AccountStatus, Caller, Key, Owner, Page, Paging, Store, Write, Written, digest,
+    new_id, new_secret,
 };
 
 /// How long a socket's token is taken to be good after it was last looked up.
@@ -82,7 +82,7 @@ impl TokenRow {
     }
 
     fn admits(&self, account: &Account, now: Millis) -> bool {
-        account.standing == Standing::Active
+        account.status == AccountStatus::Active
             && self.valid_until.is_none_or(|until| now < until && self.epoch == account.epoch)
     }
 }

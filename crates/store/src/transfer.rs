@@ -21,7 +21,7 @@ impl Store {
         let Some(row) = self.find_conversation(from).await? else { return Ok(()) };
         ensure!(row.active_run.is_none(), "the conversation is still being answered");
         let to = ChatKey::new(to, &from.id)?;
-        if row.passing.is_none() && self.find_conversation(&to).await?.is_none() {
+        if row.system_prompt.is_none() && self.find_conversation(&to).await?.is_none() {
             self.copy_contents(from, &to, renamed).await?;
             // The new revision keeps it apart from the original in the search index.
             let row = ConversationRow { revision: row.revision + 1, ..row };

@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, bail};
 use async_trait::async_trait;
 use aws_config::SdkConfig;
-use consort_domain::rank::Asked;
+use consort_domain::rank::QueryTerms;
 use consort_domain::terms::terms;
 use consort_domain::text::clip;
 use consort_search::{Hit, Index, MOST_TERMS, Part, PassageId, Scope, keyword_text};
@@ -164,13 +164,13 @@ fn id(document: &DocumentKey, n: usize) -> Value {
     json!({"_id": key((&document.id, n))})
 }
 
-fn term_queries(asked: &Asked) -> Vec<Value> {
+fn term_queries(asked: &QueryTerms) -> Vec<Value> {
     let each = asked.terms.iter().take(MOST_TERMS);
     each.map(|(term, weight)| json!({"term": {"terms": {"value": term, "boost": weight}}}))
         .collect()
 }
 
-fn with_any_term(scope: &Scope, asked: &Asked) -> Value {
+fn with_any_term(scope: &Scope, asked: &QueryTerms) -> Value {
     let terms = term_queries(asked);
     if terms.is_empty() {
         return json!({"match_none": {}});
@@ -265,11 +265,16 @@ impl Index for OpenSearch {
         Ok(())
     }
 
-    async fn by_keyword(&self, scope: &Scope, asked: &Asked, limit: usize) -> Result<Vec<Hit>> {
+    async fn by_keyword(
+        &self,
+        scope: &Scope,
+        asked: &QueryTerms,
+        limit: usize,
+    ) -> Result<Vec<Hit>> {
         self.hits(None, with_any_term(scope, asked), limit).await
     }
 
-    async fn holding(&self, scope: &Scope, asked: &Asked) -> Result<Vec<usize>> {
+    async fn holding(&self, scope: &Scope, asked: &QueryTerms) -> Result<Vec<usize>> {
         if asked.terms.is_empty() {
             return Ok(Vec::new());
         }

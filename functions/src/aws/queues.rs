@@ -4,8 +4,8 @@ use anyhow::{Context, Result};
 use async_trait::async_trait;
 use aws_config::SdkConfig;
 use aws_sdk_sqs::Client;
-use consort_agents::{Envelope, Queue, Route, WATCH_INTERVAL};
 use consort_domain::time::{HOUR, MINUTE, SECOND};
+use consort_jobs::{Envelope, Queue, Route, WATCH_INTERVAL};
 use consort_protocol::Millis;
 
 use super::{Lazy, lazy};

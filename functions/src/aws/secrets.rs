@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use async_trait::async_trait;
 use aws_config::SdkConfig;
 use aws_sdk_secretsmanager::Client;
-use consort_api::Secret;
+use consort_identity::Secret;
 use tokio::sync::Mutex;
 
 use super::{Lazy, lazy};
@@ -42,9 +42,9 @@ impl Secrets {
 }
 
 #[async_trait]
-impl consort_api::Secrets for Secrets {
+impl consort_identity::Secrets for Secrets {
     async fn read(&self, secret: Secret) -> Result<Option<String>> {
-        let arn = consort_agents::variable(match secret {
+        let arn = consort_io::variable(match secret {
             Secret::AdminToken => "CONSORT_ADMIN_SECRET",
             Secret::Pepper => "CONSORT_PEPPER_SECRET",
             Secret::OidcClient => "CONSORT_OIDC_SECRET",

@@ -7,9 +7,9 @@ use aws_sdk_apigatewaymanagement::Client;
 use aws_sdk_apigatewaymanagement::config::Builder;
 use aws_sdk_apigatewaymanagement::config::http::HttpResponse;
 use aws_sdk_apigatewaymanagement::error::SdkError;
-use consort_agents::Push;
 use consort_domain::time::SECOND;
 use consort_protocol::{Millis, ServerEvent};
+use consort_runs::Push;
 use consort_store::{ChatKey, Connection, Store};
 
 use super::{Lazy, lazy};

@@ -5,7 +5,9 @@ use async_trait::async_trait;
 use aws_config::SdkConfig;
 use aws_sdk_sfn::Client;
 use aws_sdk_sfn::types::ExecutionStatus;
-use consort_agents::{IngestState, ResearchState, Started, Workflows};
+use consort_jobs::Started;
+use consort_knowledge::{IngestState, IngestWorkflow};
+use consort_runs::{ResearchState, ResearchWorkflow};
 
 use super::{Lazy, lazy};
 use crate::required;
@@ -43,7 +45,7 @@ impl StateMachines {
 }
 
 #[async_trait]
-impl Workflows for StateMachines {
+impl IngestWorkflow for StateMachines {
     async fn start_ingest(&self, state: &IngestState) -> Result<Started> {
         self.start(
             "CONSORT_INGEST_MACHINE",
@@ -52,7 +54,10 @@ impl Workflows for StateMachines {
         )
         .await
     }
+}
 
+#[async_trait]
+impl ResearchWorkflow for StateMachines {
     async fn start_research(&self, name: &str, state: &ResearchState) -> Result<Started> {
         self.start("CONSORT_RESEARCH_MACHINE", name, serde_json::to_string(state)?).await
     }

@@ -1,4 +1,4 @@
-//! Does the chores that follow runs and deletions, for each message on its queue.
+//! Does the jobs that follow runs and deletions, for each message on its queue.
 
 use consort_functions::{Host, Keys, jobs};
 

@@ -1,14 +1,16 @@
 //! One step of the ingestion state machine.
 
-use consort_agents::IngestState;
+use anyhow::Result;
 use consort_functions::{Host, Keys};
+use consort_knowledge::IngestState;
 use lambda_runtime::{LambdaEvent, service_fn};
 
 fn main() -> Result<(), lambda_runtime::Error> {
     consort_extract::child::serve();
     consort_functions::run(async {
         let host = Host::start(Keys::Read).await?;
-        let step = async |event: LambdaEvent<IngestState>| host.app.ingest(&event.payload).await;
+        let step =
+            async |event: LambdaEvent<IngestState>| host.app.ingestion.ingest(&event.payload).await;
         lambda_runtime::run(service_fn(step)).await
     })
 }

@@ -34,27 +34,27 @@ pub enum Who {
 impl Who {
     pub fn of(system: &str) -> Result<Self, String> {
         macro_rules! prompt {
-            ($name:literal) => {
-                include_str!(concat!("../../../crates/agents/prompts/", $name, ".md"))
+            ($room:literal, $name:literal) => {
+                include_str!(concat!("../../../crates/", $room, "/prompts/", $name, ".md"))
             };
         }
         let prompts = [
-            (Self::Orchestrator, prompt!("orchestrator")),
-            (Self::Research, prompt!("research")),
-            (Self::Rag, prompt!("rag")),
-            (Self::Findings, prompt!("findings")),
-            (Self::Code, prompt!("code")),
-            (Self::Summarizer, prompt!("summarizer")),
-            (Self::Title, prompt!("title")),
-            (Self::Summary, prompt!("summary")),
-            (Self::Memory, prompt!("memory")),
-            (Self::History, prompt!("history")),
-            (Self::Transcribe, prompt!("transcribe")),
-            (Self::DeepPlan, prompt!("deep-plan")),
-            (Self::Reflect, prompt!("deep-reflect")),
-            (Self::Report, prompt!("deep-report")),
+            (Self::Orchestrator, prompt!("agent", "orchestrator")),
+            (Self::Research, prompt!("agent", "research")),
+            (Self::Rag, prompt!("agent", "rag")),
+            (Self::Findings, prompt!("agent", "findings")),
+            (Self::Code, prompt!("agent", "code")),
+            (Self::Summarizer, prompt!("agent", "summarizer")),
+            (Self::Title, prompt!("chat", "title")),
+            (Self::Summary, prompt!("chat", "summary")),
+            (Self::Memory, prompt!("chat", "memory")),
+            (Self::History, prompt!("chat", "history")),
+            (Self::Transcribe, prompt!("knowledge", "transcribe")),
+            (Self::DeepPlan, prompt!("agent", "deep-plan")),
+            (Self::Reflect, prompt!("agent", "deep-reflect")),
+            (Self::Report, prompt!("agent", "deep-report")),
             (Self::Health, "Reply with one word."),
-            (Self::Plain, prompt!("common")),
+            (Self::Plain, prompt!("models", "common")),
         ];
         prompts
             .into_iter()

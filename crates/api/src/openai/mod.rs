@@ -5,6 +5,7 @@ mod request;
 
 use std::sync::Arc;
 
+use anyhow::Result;
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
@@ -54,8 +55,9 @@ async fn complete(
     let (streams, model) = (request.stream == Some(true), request.model.clone());
     let with_usage =
         request.stream_options.as_ref().is_some_and(|options| options.include_usage == Some(true));
-    let (asked, created) = (request::read(request, mode(&model)?)?, api.app.store.now() / 1_000);
-    let (run, events) = api.ask_in_passing(caller, asked, trace_id).await?;
+    let (asked, created) =
+        (request::read(request, mode(&model)?)?, api.app.deployment.now() / 1_000);
+    let (run, events) = api.ask_ephemeral(caller, asked, trace_id).await?;
     let writer = Writer::new(format!("chatcmpl-{run}"), created, model, events, most_tokens);
     if streams { writer.stream(with_usage).await } else { writer.whole().await }
 }

@@ -7,8 +7,7 @@ use anyhow::{Context, Result};
 use axum::Json;
 use axum::body::Body;
 use axum::http::header;
-use axum::response::sse;
-use axum::response::{IntoResponse, Response};
+use axum::response::{IntoResponse, Response, sse};
 use consort_domain::relay::Relay;
 use consort_protocol::openai::{Choice, Completion, CompletionUsage, PromptRole, Said};
 use consort_protocol::{Event, MessageStatus, Source, Usage};
@@ -136,7 +135,7 @@ impl Writer {
                 continue;
             };
             let event = next?.context("the run's log ended before the run did")?.event;
-            self.relay.heed(&event);
+            self.relay.on_event(&event);
             if let Event::Final { status, mut sources, notices, usage, .. } = event {
                 // The reader may have asked for less than was written.
                 let length = self.relay.text().chars().count();

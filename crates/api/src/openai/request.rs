@@ -1,23 +1,25 @@
 //! Reads a completion request as a question with its history.
 
+use anyhow::Result;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use consort_agents::{Passing, Upload};
+use consort_chat::EphemeralQuestion;
 use consort_domain::limits::IMAGES_PER_MESSAGE;
+use consort_knowledge::Upload;
 use consort_protocol::openai::{
     CompletionRequest, PromptContent, PromptMessage, PromptPart, PromptRole,
 };
 use consort_protocol::{ImportedMessage, Mode, Problem, Speaker};
 
-pub(super) fn read(request: CompletionRequest, mode: Mode) -> Result<Passing, Problem> {
+pub(super) fn read(request: CompletionRequest, mode: Mode) -> Result<EphemeralQuestion, Problem> {
     refuse_unmet(&request)?;
-    let (mut asked, mut instructions, mut images, mut own_images) =
-        (Passing::default(), Vec::new(), Vec::new(), 0);
+    let (mut asked, mut system_prompt, mut images, mut own_images) =
+        (EphemeralQuestion::default(), Vec::new(), Vec::new(), 0);
     for PromptMessage { role, content } in request.messages {
         let (content, urls) = parts(content);
         let role = match role {
             PromptRole::System | PromptRole::Developer => {
-                instructions.push(content);
+                system_prompt.push(content);
                 continue;
             }
             PromptRole::Assistant => Speaker::Assistant,
@@ -48,7 +50,7 @@ pub(super) fn read(request: CompletionRequest, mode: Mode) -> Result<Passing, Pr
     let latest = &images[images.len().saturating_sub(IMAGES_PER_MESSAGE)..];
     asked.images = latest.iter().map(|url| image(url)).collect::<Result<_, _>>()?;
     asked.history.retain(|message| !message.content.trim().is_empty());
-    (asked.question.mode, asked.instructions) = (mode, instructions.join("\n\n"));
+    (asked.question.mode, asked.system_prompt) = (mode, system_prompt.join("\n\n"));
     Ok(asked)
 }
 

@@ -2,13 +2,10 @@
 
 use axum::Json;
 use axum::response::{IntoResponse, Response};
-use consort_domain::limits::check_config;
-use consort_models::Models;
+use consort_app::{Download, new_id};
 use consort_protocol::{
-    AuditAction, AuditEntry, AuditList, Config, ConfigResponse, DeadLetterList, Problem,
-    SpendReport, UserSpent,
+    AuditAction, AuditList, Config, ConfigResponse, DeadLetterList, SpendReport,
 };
-use consort_store::{Paging, Store};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 use utoipa::{IntoParams, ToSchema};
@@ -30,7 +27,7 @@ pub(super) fn routes() -> Routes {
 /// The runtime configuration, with its defaults filled in.
 #[utoipa::path(get, path = "/api/admin/config", responses((status = 200, body = ConfigResponse)))]
 async fn config(api: App, _: Admin) -> Reply<Json<ConfigResponse>> {
-    Ok(Json(ConfigResponse { config: api.app.store.config().await? }))
+    Ok(Json(ConfigResponse { config: api.app.deployment.config().await? }))
 }
 
 /// Changes the runtime configuration by a JSON merge patch, in which `null` restores a default.
@@ -40,11 +37,9 @@ async fn patch_config(
     Admin(admin): Admin,
     Body(patch): Body<Map<String, Value>>,
 ) -> Reply<Json<ConfigResponse>> {
-    let check = |config: &Config| check_config(config).and_then(|()| Models::check(config));
-    let patch = Value::Object(patch);
-    let config = api.app.store.patch_config(&patch, check).await?;
-    api.audit(admin.did(AuditAction::ConfigChanged, "config").detail(patch)).await;
-    Ok(Json(ConfigResponse { config }))
+    Ok(Json(ConfigResponse {
+        config: api.app.deployment.patch_config(&admin, Value::Object(patch)).await?,
+    }))
 }
 
 #[derive(Clone, Copy, PartialEq, Deserialize, ToSchema)]
@@ -74,61 +69,15 @@ async fn spend(
     Params(params): Params<SpendParams>,
     Params(list): Params<ListParams>,
 ) -> Reply<Response> {
-    let (store, days) = (&api.app.store, params.days.unwrap_or(30));
-    if !(1..=90).contains(&days) {
-        return Err(Problem::bad_request("days must be from 1 to 90.").into());
+    let days = params.days.unwrap_or(30);
+    if params.format != Some(SpendFormat::Csv) {
+        return Ok(Json(api.app.spend.report(days, &list.paging()).await?).into_response());
     }
-    if params.format == Some(SpendFormat::Csv) {
-        let file = download::attachment("usage.csv", "text/csv; charset=utf-8");
-        return Ok(download::made(
-            store,
-            &admin.owner.scratch_folder(&consort_store::new_id()),
-            spend_csv(store, days).await?.into(),
-            file,
-        )
-        .await?);
-    }
-    let paging = list.paging();
-    let (by_day, page, config) = tokio::try_join!(
-        store.spend_by_day(None, days),
-        store.spend_by_user(days, &paging),
-        store.config()
-    )?;
-    let daily_cost_usd = config.limits.daily_cost_usd;
-    Ok(Json(SpendReport {
-        days: by_day,
-        daily_cost_usd,
-        users: page.items,
-        next_cursor: page.next_cursor,
-    })
-    .into_response())
-}
-
-async fn spend_csv(store: &Store, days: u64) -> anyhow::Result<Vec<u8>> {
-    // A spreadsheet takes a cell that starts with one of these for a formula.
-    let text = |cell: String| {
-        if cell.starts_with(['=', '+', '-', '@', '\t', '\r']) { format!("'{cell}") } else { cell }
-    };
-    // Excel needs the mark to read UTF-8.
-    let mut csv = csv::Writer::from_writer(Vec::from("\u{feff}"));
-    csv.write_record(["userId", "name", "calls", "tokens", "costUsd"])?;
-    let mut paging = Paging { limit: 1_000, cursor: None };
-    loop {
-        let page = store.spend_by_user(days, &paging).await?;
-        for UserSpent { user_id, name, spent } in page.items {
-            csv.serialize((
-                text(user_id),
-                name.map(text),
-                spent.calls,
-                spent.tokens,
-                format!("{:.6}", spent.cost_usd),
-            ))?;
-        }
-        paging.cursor = page.next_cursor;
-        if paging.cursor.is_none() {
-            return Ok(csv.into_inner()?);
-        }
-    }
+    let csv = api.app.spend.csv(days).await?.into();
+    let file = Download::attachment("usage.csv", "text/csv; charset=utf-8");
+    Ok(download::respond(
+        api.app.downloads.made(&admin.owner.scratch_folder(&new_id()), csv, file).await?,
+    ))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -148,12 +97,7 @@ async fn audit(
     Params(list): Params<ListParams>,
     Params(only): Params<AuditParams>,
 ) -> Reply<Json<AuditList>> {
-    let wanted = |entry: &AuditEntry| {
-        only.action.is_none_or(|action| action == entry.action)
-            && (only.user_id.is_none() || [&entry.user_id, &entry.target].contains(&&only.user_id))
-    };
-    let page = api.app.store.audit_entries(&list.paging(), wanted).await?;
-    Ok(Json(AuditList { entries: page.items, next_cursor: page.next_cursor }))
+    Ok(Json(api.app.audit.list(only.user_id, only.action, &list.paging()).await?))
 }
 
 /// Jobs that used up their attempts in the last 30 days, newest first.
@@ -163,6 +107,5 @@ async fn dead_letters(
     _: Admin,
     Params(list): Params<ListParams>,
 ) -> Reply<Json<DeadLetterList>> {
-    let page = api.app.store.dead_letters(&list.paging()).await?;
-    Ok(Json(DeadLetterList { dead_letters: page.items, next_cursor: page.next_cursor }))
+    Ok(Json(api.app.deployment.dead_letters(&list.paging()).await?))
 }

@@ -6,12 +6,11 @@ use std::time::Duration;
 use axum::Json;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response, sse};
+use consort_app::{Caller, ChatKey, RunKey};
 use consort_protocol::{
-    Cancelled, ChatAccepted, ChatRequest, Event, InConversation, Pending, Problem, RunResponse,
-    RunTrace, ServerEvent,
+    Cancelled, ChatAccepted, ChatRequest, InConversation, Pending, RunResponse, ServerEvent,
 };
-use consort_store::{Caller, ChatKey, RunKey};
-use futures::{StreamExt, TryStreamExt};
+use futures::StreamExt;
 use serde::Deserialize;
 use utoipa::IntoParams;
 
@@ -49,7 +48,7 @@ async fn ask(
 ) -> Reply<Response> {
     let chat = ChatKey::new(&caller.owner, &request.conversation_id)?;
     let (app, asker) = (api.app.clone(), caller.clone());
-    let admit = async move { app.admit(&asker, &chat, &request.chat, &trace_id).await };
+    let admit = async move { app.runs.admit(&asker, &chat, &request.chat, &trace_id).await };
     let run = unstoppable(admit).await?.run;
     Ok(match accepts(&headers, "application/json") && !accepts(&headers, "text/event-stream") {
         true => (StatusCode::ACCEPTED, Json(ChatAccepted { run_id: run.id })).into_response(),
@@ -64,7 +63,7 @@ async fn pending(
     User(caller): User,
     Params(named): Params<ConversationParam>,
 ) -> Reply<Json<Pending>> {
-    let run_id = api.app.store.conversation(&named.key(&caller, None)?).await?.active_run;
+    let run_id = api.app.conversations.get(&named.key(&caller, None)?).await?.active_run;
     Ok(Json(Pending { pending: run_id.is_some(), run_id }))
 }
 
@@ -87,12 +86,7 @@ async fn follow(
     Params(named): Params<ConversationParam>,
     Params(which): Params<WhichRun>,
 ) -> Reply<Response> {
-    let (store, chat) = (&api.app.store, named.key(&caller, None)?);
-    let id = which.run_id.or(store.conversation(&chat).await?.last_run).unwrap_or_default();
-    let run = RunKey::parse(&caller.owner, &id)?;
-    if run.chat != chat || store.run(&run).await?.is_none() {
-        return Err(Problem::not_found("run").into());
-    }
+    let run = api.app.records.find(&named.key(&caller, None)?, which.run_id).await?;
     let after = headers.get("last-event-id").and_then(|id| id.to_str().ok()?.parse().ok());
     Ok(events(api.0, caller, run, after.unwrap_or(0)))
 }
@@ -120,28 +114,12 @@ async fn cancel(
     Body(body): Body<InConversation>,
 ) -> Reply<Json<Cancelled>> {
     Ok(Json(Cancelled {
-        cancelled: api.app.cancel(&named.key(&caller, body.conversation_id)?).await?,
+        cancelled: api.app.runs.cancel(&named.key(&caller, body.conversation_id)?).await?,
     }))
 }
 
 /// A run's stored trace.
 #[utoipa::path(get, path = "/api/runs/{id}", params(("id" = String, Path)), responses((status = 200, body = RunResponse)))]
 async fn get_run(api: App, User(caller): User, Id(id): Id) -> Reply<Json<RunResponse>> {
-    let (store, key) = (&api.app.store, RunKey::parse(&caller.owner, &id)?);
-    let steps = store
-        .events(&key, 0)
-        .try_filter(|event| std::future::ready(!matches!(event.event, Event::Token { .. })));
-    let (_, run, events) =
-        tokio::try_join!(store.conversation(&key.chat), store.run(&key), steps.try_collect())?;
-    let run = run.filter(|run| run.id == id).ok_or_else(|| Problem::not_found("run"))?;
-    let run = RunTrace {
-        id,
-        conversation_id: key.chat.id,
-        trace_id: run.trace_id,
-        status: run.status,
-        usage: run.usage,
-        created_at: run.created_at,
-        events,
-    };
-    Ok(Json(RunResponse { run }))
+    Ok(Json(RunResponse { run: api.app.records.trace(&caller.owner, id).await? }))
 }

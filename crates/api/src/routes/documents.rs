@@ -3,12 +3,10 @@
 use axum::Json;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use consort_domain::limits::check_query;
 use consort_protocol::{
     AttachmentResponse, AuditAction, Deleted, DocumentList, DocumentResponse, DocumentScope,
-    Problem, Reindexing, SearchMode, SearchResults, UploadForm, UploadRequest, Uploaded,
+    Reindexing, SearchMode, SearchResults, UploadForm, UploadRequest, Uploaded,
 };
-use consort_store::{Caller, DocumentKey, DocumentRow};
 use serde::Deserialize;
 use utoipa::IntoParams;
 
@@ -37,10 +35,6 @@ struct OnlyScope {
     scope: Option<DocumentScope>,
 }
 
-async fn find(api: &App, caller: &Caller, id: &str) -> anyhow::Result<(DocumentKey, DocumentRow)> {
-    api.app.store.document_among(&caller.owner.libraries(caller.kind), id).await
-}
-
 /// The caller's documents and the team's, newest first.
 #[utoipa::path(get, path = "/api/documents", params(ListParams, OnlyScope), responses((status = 200, body = DocumentList)))]
 async fn list_documents(
@@ -49,10 +43,7 @@ async fn list_documents(
     Params(list): Params<ListParams>,
     Params(only): Params<OnlyScope>,
 ) -> Reply<Json<DocumentList>> {
-    let mut libraries = caller.owner.libraries(caller.kind);
-    libraries.retain(|owner| only.scope.is_none_or(|scope| owner.scope() == scope));
-    let page = api.app.store.documents(&libraries, &list.paging()).await?;
-    Ok(Json(DocumentList { documents: page.items, next_cursor: page.next_cursor }))
+    Ok(Json(api.app.catalog.list(&caller, only.scope, &list.paging()).await?))
 }
 
 /// Adds a document, which is then read in the background. On AWS a form takes about 4 MB; send
@@ -64,8 +55,8 @@ async fn add_document(
     Trace(trace_id): Trace,
     File(upload, filing): File<DOCUMENT>,
 ) -> Reply<(StatusCode, Json<DocumentResponse>)> {
-    let document = api.app.add_document(&caller, upload, filing, &trace_id).await?;
-    api.audit(caller.did(AuditAction::DocumentUploaded, &document.id)).await;
+    let document = api.app.documents.add_document(&caller, upload, filing, &trace_id).await?;
+    api.app.audit.record(caller.did(AuditAction::DocumentUploaded, &document.id)).await;
     Ok((StatusCode::ACCEPTED, Json(DocumentResponse { document })))
 }
 
@@ -86,11 +77,9 @@ async fn search_documents(
     Trace(trace_id): Trace,
     Params(params): Params<SearchParams>,
 ) -> Reply<Json<SearchResults>> {
-    check_query(&params.query)?;
-    let meter = api.app.meter_for(&caller.owner, caller.kind, "search", &trace_id).await?;
-    let limit = params.limit.unwrap_or(10).clamp(1, 100);
+    let (mode, limit) = (params.mode.unwrap_or_default(), params.limit.unwrap_or(10).clamp(1, 100));
     let search = async move {
-        api.app.search(&meter, &params.query, params.mode.unwrap_or_default(), limit).await
+        api.app.retrieval.search(&caller, &params.query, mode, limit, &trace_id).await
     };
     Ok(Json(SearchResults { results: crate::unstoppable(search).await? }))
 }
@@ -98,8 +87,7 @@ async fn search_documents(
 /// One document, with how far its ingestion has come.
 #[utoipa::path(get, path = "/api/documents/{id}", params(("id" = String, Path)), responses((status = 200, body = DocumentResponse)))]
 async fn get_document(api: App, User(caller): User, Id(id): Id) -> Reply<Json<DocumentResponse>> {
-    let (key, row) = find(&api, &caller, &id).await?;
-    Ok(Json(DocumentResponse { document: row.describe(&key.owner) }))
+    Ok(Json(DocumentResponse { document: api.app.catalog.get(&caller, &id).await? }))
 }
 
 /// Deletes a document. No search finds it from this moment.
@@ -110,10 +98,8 @@ async fn delete_document(
     Trace(trace_id): Trace,
     Id(id): Id,
 ) -> Reply<Json<Deleted>> {
-    let (key, _) = find(&api, &caller, &id).await?;
-    caller.library(key.owner.scope())?;
-    api.app.delete_document(&key, &trace_id).await?;
-    api.audit(caller.did(AuditAction::DocumentDeleted, &id)).await;
+    api.app.documents.delete(&caller, &id, &trace_id).await?;
+    api.app.audit.record(caller.did(AuditAction::DocumentDeleted, &id)).await;
     Ok(Json(Deleted { deleted: true }))
 }
 
@@ -125,7 +111,7 @@ async fn reindex(
     User(caller): User,
     Trace(trace_id): Trace,
 ) -> Reply<(StatusCode, Json<Reindexing>)> {
-    api.app.reindex(&caller, &trace_id).await?;
+    api.app.documents.reindex(&caller, &trace_id).await?;
     Ok((StatusCode::ACCEPTED, Json(Reindexing { reindexing: true })))
 }
 
@@ -134,26 +120,13 @@ async fn reindex(
     (status = 200, body = String, content_type = "text/plain"), (status = 307, description = "To a short-lived address, if it is large"),
 ))]
 async fn document_text(api: App, User(caller): User, Id(id): Id) -> Reply<Response> {
-    let (store, (key, row)) = (&api.app.store, find(&api, &caller, &id).await?);
-    let unread = || {
-        Problem::not_found("text yet")
-            .fix(row.error.unwrap_or_else(|| "Wait until the document has been read.".to_owned()))
-    };
-    let size = store.files.size(&key.text()).await?.ok_or_else(unread)?;
-    Ok(download::stored(store, &key.text(), size, download::inline("text/plain; charset=utf-8"))
-        .await?)
+    Ok(download::respond(api.app.catalog.text(&caller, &id).await?))
 }
 
 /// The file as it was uploaded.
 #[utoipa::path(get, path = "/api/documents/{id}/file", params(("id" = String, Path)), responses((status = 307, description = "To a short-lived address")))]
 async fn document_file(api: App, User(caller): User, Id(id): Id) -> Reply<Response> {
-    let (key, row) = find(&api, &caller, &id).await?;
-    Ok(download::redirect(
-        &api.app.store,
-        &key.original(),
-        &download::attachment(&row.filename, "application/octet-stream"),
-    )
-    .await?)
+    Ok(download::respond(api.app.catalog.original(&caller, &id).await?))
 }
 
 /// A presigned form for a large document or image. Once the file is sent, add it by `uploadId`.
@@ -164,7 +137,8 @@ async fn start_upload(
     peer: Peer,
     Body(request): Body<UploadRequest>,
 ) -> Reply<Json<UploadForm>> {
-    let mut form = api.app.upload_form(&caller.owner, &request.filename, request.size).await?;
+    let mut form =
+        api.app.uploads.upload_form(&caller.owner, &request.filename, request.size).await?;
     if form.url.starts_with('/') {
         form.url.insert_str(0, &peer.origin);
     }
@@ -178,18 +152,15 @@ async fn add_image(
     User(caller): User,
     File(upload, _): File<IMAGE>,
 ) -> Reply<(StatusCode, Json<AttachmentResponse>)> {
-    let attachment = api.app.add_image(&caller.owner, upload).await?;
-    api.audit(caller.did(AuditAction::ImageUploaded, &attachment.id)).await;
+    let attachment = api.app.uploads.add_image(&caller.owner, upload).await?;
+    api.app.audit.record(caller.did(AuditAction::ImageUploaded, &attachment.id)).await;
     Ok((StatusCode::CREATED, Json(AttachmentResponse { attachment })))
 }
 
 /// An image as it was uploaded.
 #[utoipa::path(get, path = "/api/attachments/{id}", params(("id" = String, Path)), responses((status = 307, description = "To a short-lived address")))]
 async fn get_image(api: App, User(caller): User, Id(id): Id) -> Reply<Response> {
-    let store = &api.app.store;
-    let download =
-        download::inline(&store.attachment(&caller.owner, &id).await?.attachment.content_type);
-    let redirect = download::redirect(store, &caller.owner.original_image(&id), &download).await?;
+    let redirect = download::respond(api.app.catalog.image(&caller.owner, &id).await?);
     // The redirect is cached for less time than its address lasts.
     Ok((
         [(header::CACHE_CONTROL, "private, max-age=240"), (header::VARY, "authorization")],

@@ -1,7 +1,6 @@
 //! Search over the caller's conversations.
 
 use axum::Json;
-use consort_domain::limits::check_query;
 use consort_protocol::{HistoryAnswer, HistoryQuestion, HistoryResults};
 use serde::Deserialize;
 use utoipa::IntoParams;
@@ -32,11 +31,9 @@ async fn search_history(
     Trace(trace_id): Trace,
     Params(params): Params<HistoryParams>,
 ) -> Reply<Json<HistoryResults>> {
-    check_query(&params.query)?;
-    let meter = api.app.meter_for(&caller.owner, caller.kind, "search", &trace_id).await?;
     let limit = params.limit.unwrap_or(20).clamp(1, 100);
     Ok(Json(HistoryResults {
-        results: api.app.search_history(&meter, &params.query, limit).await?,
+        results: api.app.history.search(&caller, &params.query, limit, &trace_id).await?,
     }))
 }
 
@@ -48,9 +45,6 @@ async fn ask_history(
     Trace(trace_id): Trace,
     Body(body): Body<HistoryQuestion>,
 ) -> Reply<Json<HistoryAnswer>> {
-    check_query(&body.query)?;
-    let meter = api.app.meter_for(&caller.owner, caller.kind, "search", &trace_id).await?;
-    Ok(Json(
-        crate::unstoppable(async move { api.app.ask_history(&meter, &body.query).await }).await?,
-    ))
+    let ask = async move { api.app.history.ask(&caller, &body.query, &trace_id).await };
+    Ok(Json(crate::unstoppable(ask).await?))
 }

@@ -1,28 +1,19 @@
 //! The caller's memories.
 
-use std::cmp::Reverse;
-
 use axum::Json;
-use consort_domain::limits::check_query;
-use consort_domain::memory::{Changes, Fact, Origin, matching, most_valuable};
+use consort_chat::MemoryFilter;
 use consort_protocol::{
     AuditAction, Deleted, MemoryChange, MemoryIds, MemoryList, MemoryOrder, MemoryResponse,
     MemorySettings, MemoryStatus, Problem,
 };
-use consort_store::{Caller, new_id};
 use serde::Deserialize;
 use utoipa::IntoParams;
 
 use super::{App, Routes};
-use crate::ApiError;
 use crate::body::Body;
 use crate::error::Reply;
 use crate::extract::{Id, ListParams, Params, Trace, User};
 use crate::router::routes;
-
-const IDS: usize = 5_000;
-/// Each that is restored may push another out, and all must fit one transaction.
-const IDS_AT_ONCE: usize = 45;
 
 pub(super) fn routes() -> Routes {
     Routes::new()
@@ -52,31 +43,13 @@ async fn list_memories(
     Params(params): Params<MemoryParams>,
     Params(list): Params<ListParams>,
 ) -> Reply<Json<MemoryList>> {
-    let (memories, now, paging) =
-        (api.app.store.memories(&caller.owner).await?, api.app.store.now(), list.paging());
-    let wanted =
-        |fact: &&Fact| params.status.map_or(fact.is_live(), |status| fact.status(now) == status);
-    let mut facts: Vec<&Fact> =
-        memories.facts.values().rev().map(|fact| &**fact).filter(wanted).collect();
-    if let Some(query) = params.query.filter(|query| !query.trim().is_empty()) {
-        check_query(&query)?;
-        facts = matching(&facts, &query, None, now);
-    }
-    match params.sort {
-        None => {}
-        Some(MemoryOrder::Newest) => facts.sort_by_key(|fact| Reverse(&fact.memory.id)),
-        Some(MemoryOrder::Oldest) => facts.sort_by_key(|fact| &fact.memory.id),
-        Some(MemoryOrder::Used) => facts.sort_by_key(|fact| Reverse(fact.memory.last_used_at)),
-        Some(MemoryOrder::Value) => facts = most_valuable(&facts, now),
-    }
-    let start = paging.cursor.map_or(Ok(0), |cursor| cursor.parse::<u32>());
-    let start = start.map_err(|_| Problem::bad_cursor())? as usize;
-    let end = start + paging.limit;
-    Ok(Json(MemoryList {
-        memories: facts.iter().take(end).skip(start).map(|fact| fact.describe(now)).collect(),
-        next_cursor: (end < facts.len()).then(|| end.to_string()),
-        auto_memory_enabled: !memories.paused,
-    }))
+    let MemoryParams { query, sort, status } = params;
+    Ok(Json(
+        api.app
+            .memory
+            .list(&caller.owner, MemoryFilter { query, sort, status }, list.paging())
+            .await?,
+    ))
 }
 
 /// Adds a memory, or refreshes one with the same text.
@@ -87,13 +60,7 @@ async fn add_memory(
     Trace(trace_id): Trace,
     Body(body): Body<MemoryChange>,
 ) -> Reply<Json<MemoryResponse>> {
-    let origin = Origin { conversation_id: None, at: api.app.store.now() };
-    let add = |changes: &mut Changes| {
-        let added =
-            changes.add_manual(&new_id(), body.text.as_deref().unwrap_or_default(), &origin)?;
-        changes.edit(&added.id, &MemoryChange { text: None, favorite: body.favorite })
-    };
-    Ok(Json(MemoryResponse { memory: api.app.change_memories(&caller, &trace_id, add).await? }))
+    Ok(Json(MemoryResponse { memory: api.app.memory.add(&caller, &body, &trace_id).await? }))
 }
 
 /// Changes a memory's text, or whether it is a favourite.
@@ -105,12 +72,7 @@ async fn edit_memory(
     Id(id): Id,
     Body(body): Body<MemoryChange>,
 ) -> Reply<Json<MemoryResponse>> {
-    Ok(Json(MemoryResponse {
-        memory: api
-            .app
-            .change_memories(&caller, &trace_id, |changes| changes.edit(&id, &body))
-            .await?,
-    }))
+    Ok(Json(MemoryResponse { memory: api.app.memory.edit(&caller, &id, &body, &trace_id).await? }))
 }
 
 /// Deletes a memory. It can be restored for 30 days.
@@ -121,12 +83,10 @@ async fn delete_memory(
     Trace(trace_id): Trace,
     Id(id): Id,
 ) -> Reply<Json<Deleted>> {
-    let delete = |changes: &mut Changes| {
-        changes.delete(&id).then_some(true).ok_or_else(|| Problem::not_found("memory"))
-    };
-    let deleted = api.app.change_memories(&caller, &trace_id, delete).await?;
-    api.audit(caller.did(AuditAction::MemoriesDeleted, &id)).await;
-    Ok(Json(Deleted { deleted }))
+    let deleted = api.app.memory.delete(&caller, &[id], &trace_id).await?;
+    let id = deleted.ids.first().ok_or_else(|| Problem::not_found("memory"))?;
+    api.app.audit.record(caller.did(AuditAction::MemoriesDeleted, id)).await;
+    Ok(Json(Deleted { deleted: true }))
 }
 
 /// Deletes memories, and gives the ids of those that there were.
@@ -137,17 +97,18 @@ async fn delete_memories(
     Trace(trace_id): Trace,
     Body(body): Body<MemoryIds>,
 ) -> Reply<Json<MemoryIds>> {
-    let deleted =
-        each(&api, &caller, &trace_id, &body.ids, |changes, id| Ok(changes.delete(id))).await?;
+    let deleted = api.app.memory.delete(&caller, &body.ids, &trace_id).await?;
     if let Some(first) = deleted.ids.first() {
-        api.audit(
-            caller
-                .did(AuditAction::MemoriesDeleted, first)
-                .detail(format!("{} in all", deleted.ids.len())),
-        )
-        .await;
+        api.app
+            .audit
+            .record(
+                caller
+                    .did(AuditAction::MemoriesDeleted, first)
+                    .detail(format!("{} in all", deleted.ids.len())),
+            )
+            .await;
     }
-    Ok(deleted)
+    Ok(Json(deleted))
 }
 
 /// Undoes deletions, and gives the ids of the memories that are back.
@@ -158,29 +119,7 @@ async fn restore_memories(
     Trace(trace_id): Trace,
     Body(body): Body<MemoryIds>,
 ) -> Reply<Json<MemoryIds>> {
-    each(&api, &caller, &trace_id, &body.ids, Changes::restore).await
-}
-
-async fn each(
-    api: &App,
-    caller: &Caller,
-    trace_id: &str,
-    ids: &[String],
-    change: fn(&mut Changes, &str) -> Result<bool, Problem>,
-) -> Reply<Json<MemoryIds>> {
-    if ids.len() > IDS {
-        return Err(ApiError(Problem::bad_request(format!("A request takes at most {IDS} ids."))));
-    }
-    let mut done = Vec::new();
-    for some in ids.chunks(IDS_AT_ONCE) {
-        let all = |changes: &mut Changes| {
-            some.iter()
-                .map(|id| Ok(change(changes, id)?.then(|| id.clone())))
-                .collect::<Result<Vec<_>, Problem>>()
-        };
-        done.extend(api.app.change_memories(caller, trace_id, all).await?.into_iter().flatten());
-    }
-    Ok(Json(MemoryIds { ids: done }))
+    Ok(Json(api.app.memory.restore(&caller, &body.ids, &trace_id).await?))
 }
 
 /// Switches learning from the caller's messages on or off. What is known is still recalled.
@@ -190,6 +129,6 @@ async fn memory_settings(
     User(caller): User,
     Body(body): Body<MemorySettings>,
 ) -> Reply<Json<MemorySettings>> {
-    api.app.store.pause_memory(&caller.owner, !body.auto_memory_enabled).await?;
+    api.app.memory.set_learning(&caller.owner, body.auto_memory_enabled).await?;
     Ok(Json(body))
 }

@@ -1,24 +1,18 @@
 //! A conversation's messages.
 
-use anyhow::Result;
 use axum::Json;
 use consort_protocol::{
-    AuditAction, Deleted, Import, Imported, InConversation, Message, MessageList, MessageResponse,
-    Problem,
+    AuditAction, Deleted, Import, Imported, InConversation, MessageList, MessageResponse,
 };
-use consort_store::{Step, Store, is_id};
-use futures::TryStreamExt;
-use futures::stream::BoxStream;
 use serde::Deserialize;
 use utoipa::IntoParams;
 
 use super::{App, Routes};
+use crate::Trace;
 use crate::body::{Body, HISTORY_BYTES};
-use crate::download::RESPONSE_BYTES;
 use crate::error::Reply;
 use crate::extract::{ConversationParam, Id, ListParams, Params, User};
 use crate::router::routes;
-use crate::{ApiError, Trace};
 
 pub(super) fn routes() -> Routes {
     Routes::new().routes(routes!(list_messages, import_messages)).routes(routes!(
@@ -45,50 +39,12 @@ async fn list_messages(
     Params(list): Params<ListParams>,
     Params(direction): Params<Direction>,
 ) -> Reply<Json<MessageList>> {
-    let (store, chat, paging) = (&api.app.store, named.key(&caller, None)?, list.paging());
-    if paging.cursor.as_deref().is_some_and(|cursor| !is_id(cursor)) {
-        return Err(ApiError(Problem::bad_cursor()));
-    }
-    let conversation = store.conversation(&chat).await?;
-    if !direction.backwards {
-        let steps = store.messages_after(&chat, &conversation.thread, paging.cursor.as_deref());
-        let (messages, more) = page(store, steps, paging.limit).await?;
-        return Ok(Json(MessageList {
-            next_cursor: messages.last().filter(|_| more).map(|last| last.id.clone()),
-            messages,
-        }));
-    }
-    let steps = match &paging.cursor {
-        Some(last) => store.messages_up_to(&chat, &conversation.thread, last),
-        None => store.latest_messages(&chat, &conversation).await?,
-    };
-    let (mut messages, more) = page(store, steps, paging.limit).await?;
-    messages.reverse();
-    Ok(Json(MessageList {
-        next_cursor: messages.first().filter(|_| more).and_then(|first| first.parent_id.clone()),
-        messages,
-    }))
-}
-
-/// As many of `steps` as `limit` and one response allow, and whether any are left.
-async fn page(
-    store: &Store,
-    mut steps: BoxStream<'_, Result<Step>>,
-    limit: usize,
-) -> Result<(Vec<Message>, bool)> {
-    let (mut messages, mut bytes) = (Vec::new(), 0);
-    while let Some(step) = steps.try_next().await? {
-        if messages.len() == limit {
-            return Ok((messages, true));
-        }
-        let message = store.message(step).await?;
-        bytes += serde_json::to_vec(&message)?.len();
-        if bytes > RESPONSE_BYTES && !messages.is_empty() {
-            return Ok((messages, true));
-        }
-        messages.push(message);
-    }
-    Ok((messages, false))
+    Ok(Json(
+        api.app
+            .messages
+            .list(&named.key(&caller, None)?, &list.paging(), direction.backwards)
+            .await?,
+    ))
 }
 
 /// Replaces every message, as from a JSON export.
@@ -101,7 +57,10 @@ async fn import_messages(
     Body(body): Body<Import, HISTORY_BYTES>,
 ) -> Reply<Json<Imported>> {
     let imported = body.messages.len();
-    api.app.import(&named.key(&caller, body.conversation_id)?, body.messages, &trace_id).await?;
+    api.app
+        .conversations
+        .import(&named.key(&caller, body.conversation_id)?, body.messages, &trace_id)
+        .await?;
     Ok(Json(Imported { imported }))
 }
 
@@ -113,13 +72,9 @@ async fn get_message(
     Id(id): Id,
     Params(named): Params<ConversationParam>,
 ) -> Reply<Json<MessageResponse>> {
-    let (store, chat) = (&api.app.store, named.key(&caller, None)?);
-    let thread = store.conversation(&chat).await?.thread;
-    let step = store
-        .find_message(&chat, &thread, &id)
-        .await?
-        .ok_or_else(|| Problem::not_found("message"))?;
-    Ok(Json(MessageResponse { message: store.message(step).await? }))
+    Ok(Json(MessageResponse {
+        message: api.app.messages.get(&named.key(&caller, None)?, &id).await?,
+    }))
 }
 
 /// Shows this variant, with whatever last followed it. It answers with the branch's last page.
@@ -132,16 +87,8 @@ async fn choose_variant(
     Body(body): Body<InConversation>,
 ) -> Reply<Json<MessageList>> {
     let chat = named.key(&user.0, body.conversation_id)?;
-    api.app.choose_variant(&chat, &id).await?;
-    let named = ConversationParam { conversation_id: Some(chat.id) };
-    list_messages(
-        api,
-        user,
-        Params(named),
-        Params(ListParams::default()),
-        Params(Direction { backwards: true }),
-    )
-    .await
+    api.app.conversations.choose_variant(&chat, &id).await?;
+    Ok(Json(api.app.messages.list(&chat, &ListParams::default().paging(), true).await?))
 }
 
 /// Deletes a question and its answers, given either.
@@ -154,7 +101,10 @@ async fn delete_pair(
     Params(named): Params<ConversationParam>,
     Body(body): Body<InConversation>,
 ) -> Reply<Json<Deleted>> {
-    api.app.delete_pair(&named.key(&caller, body.conversation_id)?, &id, &trace_id).await?;
-    api.audit(caller.did(AuditAction::MessagesDeleted, &id)).await;
+    api.app
+        .conversations
+        .delete_pair(&named.key(&caller, body.conversation_id)?, &id, &trace_id)
+        .await?;
+    api.app.audit.record(caller.did(AuditAction::MessagesDeleted, &id)).await;
     Ok(Json(Deleted { deleted: true }))
 }

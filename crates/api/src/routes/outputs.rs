@@ -1,11 +1,12 @@
 //! What runs make besides messages: reports, and the code agent's files.
 
+use anyhow::Result;
 use axum::Json;
 use axum::extract::Path;
 use axum::extract::rejection::PathRejection;
 use axum::response::Response;
-use consort_protocol::{Problem, WorkspaceFile, WorkspaceFiles};
-use consort_store::{ChatKey, RunKey};
+use consort_app::{ChatKey, Download, RunKey};
+use consort_protocol::{Problem, WorkspaceFiles};
 
 use super::{App, Routes};
 use crate::error::Reply;
@@ -23,13 +24,8 @@ pub(super) fn routes() -> Routes {
 /// The files in a conversation's workspace.
 #[utoipa::path(get, path = "/api/conversations/{id}/files", params(("id" = String, Path)), responses((status = 200, body = WorkspaceFiles)))]
 async fn list_files(api: App, User(caller): User, Id(id): Id) -> Reply<Json<WorkspaceFiles>> {
-    let (store, chat) = (&api.app.store, ChatKey::new(&caller.owner, &id)?);
-    let (_, entries) = tokio::try_join!(store.conversation(&chat), store.workspace(&chat))?;
-    let files = entries
-        .into_iter()
-        .filter(|(_, entry)| entry.content.is_some())
-        .map(|(path, entry)| WorkspaceFile { path, size: entry.size });
-    Ok(Json(WorkspaceFiles { files: files.collect(), next_cursor: None }))
+    let files = api.app.messages.files(&ChatKey::new(&caller.owner, &id)?).await?;
+    Ok(Json(WorkspaceFiles { files, next_cursor: None }))
 }
 
 /// A file of the workspace, as a download. Its path may have slashes.
@@ -40,38 +36,18 @@ async fn get_file(
     named: Result<Path<(String, String)>, PathRejection>,
 ) -> Reply<Response> {
     let Path((id, path)) = named.map_err(|_| Problem::not_found("file"))?;
-    let (store, chat) = (&api.app.store, ChatKey::new(&caller.owner, &id)?);
-    let (_, mut entries) = tokio::try_join!(store.conversation(&chat), store.workspace(&chat))?;
-    let content = entries
-        .remove(&path)
-        .and_then(|entry| entry.content)
-        .ok_or_else(|| Problem::not_found("file"))?;
-    let download = download::attachment(
-        path.rsplit('/').next().unwrap_or_default(),
-        "application/octet-stream",
-    );
-    Ok(download::redirect(store, &chat.workspace_file(&content), &download).await?)
+    Ok(download::respond(api.app.messages.file(&ChatKey::new(&caller.owner, &id)?, &path).await?))
 }
 
 /// A deep research run's report, with its sources.
 #[utoipa::path(get, path = "/api/reports/{id}", params(("id" = String, Path)), responses((status = 200, body = String, content_type = "text/markdown")))]
 async fn get_report(api: App, User(caller): User, Id(id): Id) -> Reply<Response> {
-    let (store, key) = (&api.app.store, RunKey::parse(&caller.owner, &id)?);
-    let (conversation, run) = tokio::try_join!(store.conversation(&key.chat), store.run(&key))?;
-    let answer = run
-        .filter(|run| run.status.is_some())
-        .ok_or_else(|| Problem::not_found("report"))?
-        .ask
-        .answer_id;
-    let body =
-        store.body(&store.live_message_row(&key.chat, &conversation, &answer).await?).await?;
-    body.report_url.as_ref().ok_or_else(|| Problem::not_found("report"))?;
-    let download = download::attachment("report.md", "text/markdown; charset=utf-8");
-    Ok(download::made(
-        store,
-        &key.chat.download_folder(),
-        export::report(&body.content, &body.notices, &body.sources).into(),
-        download,
-    )
-    .await?)
+    let key = RunKey::parse(&caller.owner, &id)?;
+    let answer = api.app.records.answer(&key).await?.filter(|answer| answer.report_url.is_some());
+    let answer = answer.ok_or_else(|| Problem::not_found("report"))?;
+    let report = export::report(&answer.content, &answer.notices, &answer.sources);
+    let download = Download::attachment("report.md", "text/markdown; charset=utf-8");
+    Ok(download::respond(
+        api.app.downloads.made(&key.chat.download_folder(), report.into(), download).await?,
+    ))
 }

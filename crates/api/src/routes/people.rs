@@ -2,14 +2,12 @@
 
 use axum::Json;
 use axum::http::StatusCode;
-use consort_domain::limits::{TITLE_CHARACTERS, check_dollars, check_length};
+use consort_app::new_id;
 use consort_protocol::{
     ApiKey, AuditAction, Deleted, InviteList, InviteResponse, KeyList, NewInvite, NewKey,
-    PasswordReset, Problem, UserKind, UserList, UserPatch, UserResponse, UserRole,
+    PasswordReset, UserList, UserPatch, UserResponse,
 };
-use consort_store::{Account, Login, NANOS_PER_USD, Standing, new_id};
 use serde::Deserialize;
-use serde_json::json;
 use utoipa::IntoParams;
 
 use super::{App, Routes};
@@ -37,8 +35,7 @@ async fn list_invites(
     _: Admin,
     Params(list): Params<ListParams>,
 ) -> Reply<Json<InviteList>> {
-    let page = api.app.store.invites(&list.paging()).await?;
-    Ok(Json(InviteList { invites: page.items, next_cursor: page.next_cursor }))
+    Ok(Json(api.app.invites.list(&list.paging()).await?))
 }
 
 /// Makes an invite for one person. This is the one time that its code is shown.
@@ -48,24 +45,16 @@ async fn create_invite(
     Admin(admin): Admin,
     Body(new): Body<NewInvite>,
 ) -> Reply<(StatusCode, Json<InviteResponse>)> {
-    let (note, days) = (new.note.unwrap_or_default(), new.days.unwrap_or(7));
-    check_length("note", &note, TITLE_CHARACTERS)?;
-    if !(1..=90).contains(&days) {
-        return Err(Problem::bad_request("An invite lasts from 1 to 90 days.").into());
-    }
-    let invite = api.app.store.create_invite(&admin, new.role, note, days).await?;
-    api.audit(
-        admin.did(AuditAction::InviteCreated, &invite.id).detail(json!({"role": invite.role})),
-    )
-    .await;
-    Ok((StatusCode::CREATED, Json(InviteResponse { invite })))
+    Ok((
+        StatusCode::CREATED,
+        Json(InviteResponse { invite: api.app.invites.create(&admin, new).await? }),
+    ))
 }
 
 /// Revokes an invite.
 #[utoipa::path(delete, path = "/api/admin/invites/{id}", params(("id" = String, Path)), responses((status = 200, body = Deleted)))]
 async fn revoke_invite(api: App, Admin(admin): Admin, Id(id): Id) -> Reply<Json<Deleted>> {
-    api.app.store.revoke_invite(&id).await?;
-    api.audit(admin.did(AuditAction::InviteRevoked, &id)).await;
+    api.app.invites.revoke(&admin, &id).await?;
     Ok(Json(Deleted { deleted: true }))
 }
 
@@ -84,20 +73,13 @@ async fn list_users(
     Params(list): Params<ListParams>,
     Params(named): Params<Named>,
 ) -> Reply<Json<UserList>> {
-    let store = &api.app.store;
-    let (accounts, next_cursor) = match named.username {
-        Some(name) => {
-            (Vec::from_iter(store.account_by_login(&Login::username(&name)).await?), None)
-        }
-        None => store.accounts(&list.paging()).await.map(|page| (page.items, page.next_cursor))?,
-    };
-    Ok(Json(UserList { users: accounts.into_iter().map(Account::describe).collect(), next_cursor }))
+    Ok(Json(api.app.accounts.list(named.username, &list.paging()).await?))
 }
 
 /// One user.
 #[utoipa::path(get, path = "/api/admin/users/{id}", params(("id" = String, Path)), responses((status = 200, body = UserResponse)))]
 async fn get_user(api: App, _: Admin, Id(id): Id) -> Reply<Json<UserResponse>> {
-    Ok(Json(UserResponse { user: api.app.store.account_by_id(&id).await?.describe() }))
+    Ok(Json(UserResponse { user: api.app.accounts.get(&id).await?.describe() }))
 }
 
 /// Changes a user's role or budgets, or disables them, which ends their sessions and stops their keys.
@@ -108,35 +90,7 @@ async fn change_user(
     Id(id): Id,
     Body(patch): Body<UserPatch>,
 ) -> Reply<Json<UserResponse>> {
-    let store = &api.app.store;
-    let owner = store.account_by_id(&id).await?.owner;
-    let account = store.change_account(&owner, |account| apply(&patch, account)).await?;
-    api.audit(admin.did(AuditAction::UserChanged, &id).detail(json!(patch))).await;
-    Ok(Json(UserResponse { user: account.describe() }))
-}
-
-fn apply(patch: &UserPatch, account: &mut Account) -> Result<(), Problem> {
-    if account.is_admin_token() && (patch.role.is_some() || patch.disabled.is_some()) {
-        return Err(Problem::bad_request("The admin token is always an admin's.")
-            .fix("To shut its holders out, replace it."));
-    }
-    if account.kind == UserKind::Guest && patch.role == Some(UserRole::Admin) {
-        return Err(
-            Problem::bad_request("A guest cannot be an admin.").fix("Have them sign up first.")
-        );
-    }
-    patch.daily_cost_usd.flatten().map_or(Ok(()), check_dollars)?;
-    account.role = patch.role.unwrap_or(account.role);
-    account.daily_tokens = patch.daily_tokens.unwrap_or(account.daily_tokens);
-    // Rounded to what is counted: DynamoDB refuses a number below 1e-130.
-    let counted = |usd: f64| (usd * NANOS_PER_USD).round() / NANOS_PER_USD;
-    account.daily_cost_usd = patch.daily_cost_usd.unwrap_or(account.daily_cost_usd).map(counted);
-    if let Some(disabled) = patch.disabled {
-        account.standing = if disabled { Standing::Disabled } else { Standing::Active };
-        // A guest's session is the only way to their data, so it is to work again once they are enabled.
-        account.epoch += u64::from(disabled && account.kind == UserKind::User);
-    }
-    Ok(())
+    Ok(Json(UserResponse { user: api.app.accounts.change(&admin, &id, &patch).await?.describe() }))
 }
 
 /// Deletes a user. Everything of theirs is then erased in the background.
@@ -148,7 +102,8 @@ async fn delete_user(
     Id(id): Id,
 ) -> Reply<Json<Deleted>> {
     api.app
-        .delete_account(&admin, &api.app.store.account_by_id(&id).await?.owner, &trace_id)
+        .accounts
+        .delete_account(&admin, &api.app.accounts.get(&id).await?.owner, &trace_id)
         .await?;
     Ok(Json(Deleted { deleted: true }))
 }
@@ -156,26 +111,23 @@ async fn delete_user(
 /// Gives a user a new password, and ends their sessions.
 #[utoipa::path(post, path = "/api/admin/users/{id}/reset", params(("id" = String, Path)), responses((status = 200, body = PasswordReset)))]
 async fn reset_password(api: App, Admin(admin): Admin, Id(id): Id) -> Reply<Json<PasswordReset>> {
-    let password = api
-        .app
-        .reset_password(&api.pepper().await?, &api.app.store.account_by_id(&id).await?)
-        .await?;
-    api.audit(admin.did(AuditAction::PasswordReset, &id)).await;
+    let password = api.app.accounts.reset_password(&api.app.accounts.get(&id).await?).await?;
+    api.app.audit.record(admin.did(AuditAction::PasswordReset, &id)).await;
     Ok(Json(PasswordReset { password }))
 }
 
 /// Signs a user out everywhere. Their keys go on working.
 #[utoipa::path(delete, path = "/api/admin/users/{id}/sessions", params(("id" = String, Path)), responses((status = 200, body = Deleted)))]
 async fn end_sessions(api: App, Admin(admin): Admin, Id(id): Id) -> Reply<Json<Deleted>> {
-    api.app.end_sessions(&api.app.store.account_by_id(&id).await?.owner).await?;
-    api.audit(admin.did(AuditAction::SessionsEnded, &id)).await;
+    api.app.accounts.end_sessions(&api.app.accounts.get(&id).await?.owner).await?;
+    api.app.audit.record(admin.did(AuditAction::SessionsEnded, &id)).await;
     Ok(Json(Deleted { deleted: true }))
 }
 
 /// Every API key, newest first.
 #[utoipa::path(get, path = "/api/admin/keys", params(ListParams), responses((status = 200, body = KeyList)))]
 async fn list_keys(api: App, _: Admin, Params(list): Params<ListParams>) -> Reply<Json<KeyList>> {
-    api.list_keys(None, list).await
+    Ok(Json(api.app.keys.list(None, &list.paging()).await?))
 }
 
 /// Makes an API key. Only its digest is kept, so this is the one time that it is shown.
@@ -185,11 +137,13 @@ async fn create_key(
     Admin(admin): Admin,
     Body(key): Body<NewKey>,
 ) -> Reply<(StatusCode, Json<ApiKey>)> {
-    api.create_key(&admin, key.name, &key.user_id.unwrap_or_else(new_id)).await
+    let user_id = key.user_id.unwrap_or_else(new_id);
+    Ok((StatusCode::CREATED, Json(api.app.keys.create(&admin, key.name, &user_id).await?)))
 }
 
 /// Revokes anyone's API key.
 #[utoipa::path(delete, path = "/api/admin/keys/{id}", params(("id" = String, Path)), responses((status = 200, body = Deleted)))]
 async fn revoke_key(api: App, Admin(admin): Admin, Id(id): Id) -> Reply<Json<Deleted>> {
-    api.revoke_key(&admin, None, &id).await
+    api.app.keys.revoke(&admin, None, &id).await?;
+    Ok(Json(Deleted { deleted: true }))
 }

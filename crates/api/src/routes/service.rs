@@ -5,17 +5,15 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use axum::Json;
 use axum::http::{HeaderMap, StatusCode};
-use consort_models::{OFFLINE_NOTICE, Readiness};
-use consort_protocol::{Check, Discovery, Health, HealthStatus, SignIn};
+use consort_protocol::{Check, Discovery, Health, HealthStatus};
 use serde::Deserialize;
 use utoipa::IntoParams;
 
 use super::{App, Routes};
-use crate::checkup::deep_checks;
 use crate::error::Reply;
 use crate::extract::{Params, admin};
 use crate::router::routes;
-use crate::{Access, Peer, Trace, explain};
+use crate::{Peer, Trace, explain};
 
 pub(super) fn routes() -> Routes {
     Routes::new().routes(routes!(discover)).routes(routes!(describe)).routes(routes!(health))
@@ -24,31 +22,7 @@ pub(super) fn routes() -> Routes {
 /// What this deployment offers.
 #[utoipa::path(get, path = "/api", security(()), responses((status = 200, body = Discovery)))]
 async fn discover(api: App) -> Reply<Json<Discovery>> {
-    let (app, config) = (&api.app, api.app.store.config().await?);
-    let offline = app.models.is_offline(&config);
-    let links = [
-        ("openapi", "/api/openapi.json"),
-        ("health", "/api/health"),
-        ("conversations", "/api/conversations"),
-        ("documents", "/api/documents"),
-    ];
-    let ways = [
-        (SignIn::Guest, api.policy.access == Access::Guest),
-        (SignIn::Signup, api.policy.access >= Access::Signup),
-        (SignIn::Password, true),
-        (SignIn::Sso, api.policy.sso.is_some()),
-        (SignIn::ApiKey, true),
-    ];
-    Ok(Json(Discovery {
-        name: "Consort".to_owned(),
-        version: env!("CARGO_PKG_VERSION").to_owned(),
-        sign_in: ways.into_iter().filter_map(|(way, offered)| offered.then_some(way)).collect(),
-        models: app.models.allowed(&config),
-        offline,
-        notice: offline.then(|| OFFLINE_NOTICE.to_owned()),
-        web_search: app.web.is_some(),
-        links: links.map(|(name, path)| (name.to_owned(), path.to_owned())).into(),
-    }))
+    Ok(Json(api.app.deployment.describe().await?))
 }
 
 /// This document.
@@ -73,36 +47,11 @@ async fn health(
     headers: HeaderMap,
     Params(params): Params<HealthParams>,
 ) -> Reply<(StatusCode, Json<Health>)> {
-    let read = api.app.store.config().await;
-    let config = read.as_ref().cloned().unwrap_or_default();
-    let models = &api.app.models;
-    let offline = models.is_offline(&config);
-    let embeddings =
-        models.embedder().map_or("None is set, so search is by keyword.".to_owned(), |model| {
-            match model.readiness() {
-                Readiness::Ready => model.name(),
-                Readiness::Loading => {
-                    format!("{} is loading. Search is by keyword until it is ready.", model.name())
-                }
-                Readiness::Unavailable(why) => format!("Search is by keyword. {why}"),
-            }
-        });
-    let mut results = vec![
-        ("store", read.map(|_| "It can be read.".to_owned())),
-        (
-            "model",
-            Ok(if offline {
-                OFFLINE_NOTICE.to_owned()
-            } else {
-                models.allowed(&config).swap_remove(0)
-            }),
-        ),
-        ("embeddings", Ok(embeddings)),
-    ];
+    let (offline, mut results) = api.app.health.quick().await;
     if matches!(params.deep.as_deref(), Some("1" | "true")) {
-        let (admin, api) = (admin(&api, &headers, &peer).await?, api.0.clone());
+        let (admin, app) = (admin(&api, &headers, &peer).await?, api.app.clone());
         results.extend(
-            crate::unstoppable(async move { deep_checks(&api, admin, trace_id).await }).await?,
+            crate::unstoppable(async move { app.health.deep(admin, trace_id).await }).await?,
         );
     }
     let check = |(name, result): (&str, Result<String>)| {

@@ -1,11 +1,12 @@
 //! Signing in and out.
 
+use anyhow::Result;
 use axum::Json;
 use axum::http::{HeaderMap, header};
 use axum::response::{IntoResponse, Redirect, Response};
-use consort_agents::Newcomer;
-use consort_protocol::{AuditAction, Credentials, Deleted, ErrorCode, Problem, Session, SignUp};
-use consort_store::new_secret;
+use consort_app::new_secret;
+use consort_identity::{Sso, Visit, refused};
+use consort_protocol::{Credentials, Deleted, Problem, Session, SignUp};
 use serde::Deserialize;
 use utoipa::IntoParams;
 
@@ -14,8 +15,7 @@ use crate::body::{Body, CREDENTIAL_BYTES};
 use crate::error::Reply;
 use crate::extract::{Params, User, accepts, bearer};
 use crate::router::routes;
-use crate::sso::{Sso, Visit, refused};
-use crate::{Access, Api, ApiError, Peer, Secret, Trace, unstoppable};
+use crate::{Api, ApiError, Peer, Trace, unstoppable};
 
 const COOKIE: &str = "consort_sso";
 
@@ -30,19 +30,10 @@ pub(super) fn routes() -> Routes {
 /// Starts a guest's session, or refreshes the one whose token is sent.
 #[utoipa::path(post, path = "/api/session", security((), ("bearer" = [])), responses((status = 200, body = Session)))]
 async fn start_session(api: App, peer: Peer, headers: HeaderMap) -> Reply<Json<Session>> {
-    match bearer(&headers) {
-        Some(token) => {
-            let caller = api.authenticate(Some(token), &peer.address).await?;
-            Ok(Json(api.app.store.describe_session(token, &caller).await?))
-        }
-        None if api.policy.access == Access::Guest => {
-            Ok(Json(api.app.start_guest(&peer.address).await?))
-        }
-        None => Err(ApiError(
-            Problem::new(ErrorCode::Forbidden, "This deployment takes no guests.")
-                .fix("Log in, or ask its admin for an invite."),
-        )),
-    }
+    Ok(Json(match bearer(&headers) {
+        Some(token) => api.app.sessions.refresh(token, &peer.address).await?,
+        None => api.app.sessions.start_guest(&peer.address).await?,
+    }))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -59,16 +50,9 @@ async fn end_session(
     User(caller): User,
     Params(reach): Params<Reach>,
 ) -> Reply<Json<Deleted>> {
-    let everywhere = reach.everywhere == Some(true);
-    if everywhere {
-        api.app.end_sessions(&caller.owner).await?;
-    }
-    let deleted = api.app.store.end_session(&caller).await? || everywhere;
-    if deleted {
-        let action = if everywhere { AuditAction::SessionsEnded } else { AuditAction::SignedOut };
-        api.audit(caller.did(action, &caller.owner.to_string())).await;
-    }
-    Ok(Json(Deleted { deleted }))
+    Ok(Json(Deleted {
+        deleted: api.app.sessions.sign_out(&caller, reach.everywhere == Some(true)).await?,
+    }))
 }
 
 /// Makes an account. Sent with a guest's token, or the key of a user who has no name, it keeps their data.
@@ -79,8 +63,10 @@ async fn sign_up(
     headers: HeaderMap,
     Body(body): Body<SignUp, CREDENTIAL_BYTES>,
 ) -> Reply<Json<Session>> {
-    let newcomer = newcomer(&api, &peer, &headers, body.invite.as_deref()).await?;
-    Ok(Json(api.app.sign_up(&api.pepper().await?, &newcomer, &body.credentials).await?))
+    let sessions = &api.app.sessions;
+    let newcomer =
+        sessions.newcomer(bearer(&headers), &peer.address, body.invite.as_deref()).await?;
+    Ok(Json(sessions.sign_up(&newcomer, &body.credentials).await?))
 }
 
 /// Starts a session with a username and a password. Sent with a guest's token, it brings their data along.
@@ -92,14 +78,8 @@ async fn log_in(
     headers: HeaderMap,
     Body(credentials): Body<Credentials, CREDENTIAL_BYTES>,
 ) -> Reply<Json<Session>> {
-    // People log in because their token has lapsed, so here that is no reason to refuse.
-    let caller = match bearer(&headers) {
-        Some(token) => api.app.store.authenticate(token, &peer.address).await?,
-        None => None,
-    };
     let log_in = async move {
-        let visitor = Newcomer { address: &peer.address, caller, invite: None, welcome: false };
-        api.app.log_in(&api.pepper().await?, &visitor, &credentials, &trace_id).await
+        api.app.sessions.log_in(bearer(&headers), &peer.address, &credentials, &trace_id).await
     };
     Ok(Json(unstoppable(log_in).await?))
 }
@@ -158,40 +138,16 @@ async fn finish_sso(
     let visit = Visit { sso, secret: secret.unwrap_or_default(), origin: &peer.origin };
     let code =
         code.ok_or_else(|| refused(error.as_deref().unwrap_or("the provider sent no code")))?;
-    let client_secret = api.secrets.read(Secret::OidcClient).await?;
-    let identity = visit.identify(code, &state.unwrap_or_default(), client_secret).await;
-    // Without the cookie nothing was tried, and anyone could fill the log.
-    if identity.is_err() && secret.is_some() {
-        api.app.note_failure(None, &peer.address).await?;
-    }
-    let (identity, mut newcomer) =
-        (identity?, newcomer(&api, &peer, &headers, invite.as_deref()).await?);
-    newcomer.welcome |= identity.welcome;
-    let session = api.app.sign_on(&newcomer, &identity.login, identity.name, &trace_id).await?;
+    let sessions = &api.app.sessions;
+    let newcomer = sessions.newcomer(bearer(&headers), &peer.address, invite.as_deref()).await?;
+    let session = sessions
+        .finish_sign_on(&visit, code, &state.unwrap_or_default(), newcomer, &trace_id)
+        .await?;
     Ok((cookie(&peer, "", 0), Json(session)).into_response())
 }
 
-/// A token that has lapsed is refused, not passed over: its holder expects to keep their data.
-async fn newcomer<'a>(
-    api: &Api,
-    peer: &'a Peer,
-    headers: &HeaderMap,
-    invite: Option<&'a str>,
-) -> Reply<Newcomer<'a>> {
-    let caller = match bearer(headers) {
-        Some(token) => Some(api.identify(token, &peer.address).await?),
-        None => None,
-    };
-    Ok(Newcomer {
-        address: &peer.address,
-        caller,
-        invite,
-        welcome: api.policy.access >= Access::Signup,
-    })
-}
-
 fn provider(api: &Api) -> Result<&Sso, Problem> {
-    api.policy.sso.as_ref().ok_or_else(|| {
+    api.app.sessions.policy.sso.as_ref().ok_or_else(|| {
         Problem::not_found("sign-on provider").fix("An admin can set CONSORT_OIDC_ISSUER.")
     })
 }
@@ -207,7 +163,7 @@ fn cookie(peer: &Peer, value: &str, seconds: u32) -> [(header::HeaderName, Strin
 }
 
 fn to_page(fields: &[(&str, Option<&String>)]) -> Response {
-    let mut fragment = openidconnect::url::form_urlencoded::Serializer::new(String::new());
+    let mut fragment = url::form_urlencoded::Serializer::new(String::new());
     fragment.extend_pairs(fields.iter().filter_map(|(name, value)| Some((name, (*value)?))));
     Redirect::to(&format!("/sso#{}", fragment.finish())).into_response()
 }

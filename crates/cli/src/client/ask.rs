@@ -48,7 +48,7 @@ pub async fn run(options: Options) -> Result<()> {
     // A retry voids the text so far, and a pipe cannot take it back, so a pipe gets the answer whole.
     let (streams, traces) = (stdout().is_terminal() && !options.json, stderr().is_terminal());
     let mut shown = String::new();
-    let heed = |event: &Event| {
+    let on_event = |event: &Event| {
         match event {
             Event::Token { text, .. } if streams => print(text).map(|()| shown.push_str(text))?,
             Event::Reset if !shown.is_empty() => print("\n\n").map(|()| shown.clear())?,
@@ -61,7 +61,7 @@ pub async fn run(options: Options) -> Result<()> {
         Ok(())
     };
     let answer = tokio::select! {
-        answer = remote.ask(&conversation, chat, heed) => answer?,
+        answer = remote.ask(&conversation, chat, on_event) => answer?,
         _ = tokio::signal::ctrl_c() => {
             remote.post::<Value>("/api/chat/cancel", &json!({"conversationId": conversation})).await?;
             bail!("stopped");

@@ -11,7 +11,7 @@ use std::io::Write;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use consort_agents::variable;
+use consort_io::variable;
 use consort_protocol::{ErrorResponse, Problem};
 use reqwest::{Method, RequestBuilder, Response};
 use serde::de::DeserializeOwned;
@@ -59,7 +59,7 @@ impl Target {
                 .fix("Set CONSORT_TOKEN to an API key, or to the admin token.")
         };
         // A stream's heartbeat comes every 10 s, and a search index may take a minute to wake.
-        let http = consort_tools::http::client().read_timeout(Duration::from_secs(120)).build()?;
+        let http = consort_io::http::client().read_timeout(Duration::from_secs(120)).build()?;
         Ok(Remote { http, token: token.ok_or_else(missing)?.trim().to_owned(), url })
     }
 }

@@ -39,12 +39,12 @@ impl Remote {
             .id)
     }
 
-    /// `heed` sees each event once, in order.
+    /// `on_event` sees each event once, in order.
     pub(super) async fn ask(
         &self,
         conversation: &str,
         chat: Chat,
-        mut heed: impl FnMut(&Event) -> Result<()>,
+        mut on_event: impl FnMut(&Event) -> Result<()>,
     ) -> Result<Answer> {
         // With its id, the question can be sent again where it is not known to have arrived.
         let chat = Chat { request_id: Some(consort_store::new_id()), ..chat };
@@ -67,7 +67,7 @@ impl Remote {
                         else {
                             continue;
                         };
-                        heed(&event)?;
+                        on_event(&event)?;
                         if event.ends_run() {
                             return self.answer(conversation, run, event, truncated).await;
                         }

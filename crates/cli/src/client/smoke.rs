@@ -57,7 +57,7 @@ async fn turn(remote: &Remote, chat: Chat, agent: Agent) -> Result<String> {
     let conversation = remote.new_conversation().await?;
     let (started, mut first_word, mut worked) =
         (Instant::now(), None, agent == Agent::Orchestrator);
-    let heed = |event: &Event| {
+    let on_event = |event: &Event| {
         match event {
             Event::Token { .. } => first_word = first_word.or(Some(started.elapsed())),
             Event::Reset => first_word = None,
@@ -69,7 +69,7 @@ async fn turn(remote: &Remote, chat: Chat, agent: Agent) -> Result<String> {
         }
         Ok(())
     };
-    let answer = remote.ask(&conversation, chat, heed).await;
+    let answer = remote.ask(&conversation, chat, on_event).await;
     let took = started.elapsed();
     remote.delete(&format!("/api/conversations/{conversation}")).await?;
     let answer = answer?;

@@ -149,7 +149,7 @@ impl ResolveAuthScheme for Unsigned {
 
 /// A table whose requests go to `connector`. Nothing is read from the environment, and nothing
 /// reaches a network.
-pub fn table_over(connector: impl HttpConnector + 'static, patience: Option<Duration>) -> Table {
+pub fn table_over(connector: impl HttpConnector + 'static, timeout: Option<Duration>) -> Table {
     let connector = SharedHttpConnector::new(connector);
     let config = (Builder::new().behavior_version(BehaviorVersion::latest()))
         .region(Region::new("local"))
@@ -157,7 +157,7 @@ pub fn table_over(connector: impl HttpConnector + 'static, patience: Option<Dura
         // Signing a request would take longer than answering it.
         .auth_scheme_resolver(Unsigned)
         .http_client(http_client_fn(move |_, _| connector.clone()));
-    Table::new(config, TABLE.to_owned(), patience)
+    Table::new(config, TABLE.to_owned(), timeout)
 }
 
 /// The operation that an SDK request asks for.

@@ -61,11 +61,10 @@ async fn fetch(source: &str, cache: &Path) -> Result<PathBuf> {
         return Ok(source.into());
     }
     let folder = cache.join(source.replace(['/', '\\'], "--"));
-    let hub = consort_agents::variable("HF_ENDPOINT")
-        .unwrap_or_else(|| "https://huggingface.co".to_owned());
+    let hub =
+        consort_io::variable("HF_ENDPOINT").unwrap_or_else(|| "https://huggingface.co".to_owned());
     for file in FILES.into_iter().filter(|file| !folder.join(file).exists()) {
-        let client =
-            consort_tools::http::client().read_timeout(Duration::from_secs(120)).build()?;
+        let client = consort_io::http::client().read_timeout(Duration::from_secs(120)).build()?;
         let response = client
             .get(format!("{hub}/{source}/resolve/main/{file}"))
             .send()
@@ -163,7 +162,7 @@ impl Embedder for LocalEmbedder {
 
     async fn embed(&self, texts: &[String]) -> Result<Embedding, Fault> {
         let Some(Ok(encoder)) = self.loaded.get().cloned() else {
-            return Err(Fault::passing("it is not loaded"));
+            return Err(Fault::transient("it is not loaded"));
         };
         let texts = texts.to_vec();
         let embedded = tokio::task::spawn_blocking(move || {

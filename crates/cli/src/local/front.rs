@@ -24,7 +24,7 @@ pub(super) fn router(
     loopback: bool,
     proxies: Vec<IpAddr>,
 ) -> Router {
-    let allowed = api.policy.allowed_origins.clone();
+    let allowed = api.app.sessions.policy.allowed_origins.clone();
     let guard = move |ConnectInfo(from): ConnectInfo<SocketAddr>,
                       mut request: Request,
                       next: Next| {
@@ -48,7 +48,7 @@ pub(super) fn router(
         .merge(hub.routes(api.clone()))
         .merge(folder.routes())
         .fallback(site);
-    consort_api::layered(routes.layer(from_fn(guard)), &api.policy)
+    consort_api::layered(routes.layer(from_fn(guard)), &api.app.sessions.policy)
 }
 
 /// The reverse proxies whose word on a client's address is taken.

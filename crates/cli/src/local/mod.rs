@@ -18,24 +18,25 @@ use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-
-use consort_agents::{Capacity, Consort};
-use consort_api::{Access, Api, Policy, Secret, Secrets};
-use consort_models::{Embedder, EmbeddingChoice, ModelSettings, Models, OFFLINE_NOTICE};
+use consort_api::Api;
+use consort_app::{App, Capacity};
+use consort_identity::{Access, Policy, Secret, Secrets};
+use consort_io::WebSearch;
+use consort_models::{Embedder, EmbeddingChoice, ModelSettings, Models};
 use consort_search::Library;
 use consort_store::{Store, system_clock};
-use consort_tools::WebSearch;
 use tokio::net::TcpListener;
 use tokio::sync::Notify;
 
 use self::data_dir::DataDir;
-pub use self::data_dir::generated_admin_token;
 use self::database::Database;
 use self::embedder::LocalEmbedder;
 use self::folder::Folder;
 use self::queue::LocalQueue;
 use self::sockets::Hub;
 use self::workflows::Driver;
+
+pub use self::data_dir::generated_admin_token;
 
 const SEARCH_MEMORY: u64 = 2 << 30;
 const RUNS_AT_ONCE: u32 = 256;
@@ -59,10 +60,10 @@ pub struct ServeOptions {
 
 /// The queue and the workflow driver call back into the application that holds them.
 #[derive(Clone, Default)]
-struct AppLink(Arc<OnceLock<Weak<Consort>>>);
+struct AppLink(Arc<OnceLock<Weak<App>>>);
 
 impl AppLink {
-    fn get(&self) -> Result<Arc<Consort>> {
+    fn get(&self) -> Result<Arc<App>> {
         self.0.get().and_then(Weak::upgrade).context("the application is not running")
     }
 }
@@ -85,10 +86,10 @@ impl Secrets for LocalSecrets {
 }
 
 pub async fn serve(options: ServeOptions) -> Result<()> {
-    consort_agents::logs::init();
+    consort_io::logs::init();
     let variable = |name: &str| match name {
         "CONSORT_MODEL" => options.model.clone().filter(|model| !model.is_empty()),
-        _ => consort_agents::variable(name),
+        _ => consort_io::variable(name),
     };
     let settings = ModelSettings::read(&variable, ("offline", "local"))?;
     settings.check()?;
@@ -128,31 +129,35 @@ pub async fn serve(options: ServeOptions) -> Result<()> {
     };
     let (link, hub) = (AppLink::default(), Arc::new(Hub::default()));
     let queue = Arc::new(LocalQueue::new(link.clone(), store.table.clone()));
-    let app = Arc::new(Consort {
+    let driver = Arc::new(Driver::new(link.clone()));
+    let app = Arc::new(consort_app::assemble(consort_app::Host {
         models: Models::new(settings, None, embedder),
-        library: Library::new(store.clone(), None, SEARCH_MEMORY)?,
-        store,
+        library: Arc::new(Library::new(store.clone(), None, SEARCH_MEMORY)?),
+        store: store.clone(),
         web,
         queue: queue.clone(),
         push: hub.clone(),
-        workflows: Arc::new(Driver::new(link.clone())),
+        ingest: driver.clone(),
+        research: driver,
+        secrets,
+        policy,
         capacity: Capacity { runs: RUNS_AT_ONCE, ingests: None },
-        children: consort_tools::child::Children::of_self()?,
-    });
+        children: consort_io::child::Children::of_self()?,
+    }));
     let _ = link.0.set(Arc::downgrade(&app));
     queue.resume().await?;
-    tokio::spawn(scrub::after_deletions(database.clone(), app.store.erased.clone()));
-    tokio::spawn(tidy(database, folder.clone(), app.store.erased.clone()));
+    tokio::spawn(scrub::after_deletions(database.clone(), store.erased.clone()));
+    tokio::spawn(tidy(database, folder.clone(), store.erased.clone()));
 
     banner(&app, address, &data, variable("CONSORT_ADMIN_TOKEN").is_none()).await?;
-    let api = Arc::new(Api { app, secrets, policy, socket_url: None });
+    let api = Arc::new(Api { app, socket_url: None });
     let router = front::router(api, hub, folder, address.ip().is_loopback(), proxies);
     // There is no graceful stop to get wrong: whatever is cut short is recovered at the next start.
     server::serve(listener, router).await
 }
 
 async fn banner(
-    app: &Consort,
+    app: &App,
     mut address: SocketAddr,
     data: &DataDir,
     token_in_folder: bool,
@@ -160,11 +165,8 @@ async fn banner(
     if address.ip().is_unspecified() {
         address.set_ip(IpAddr::from([127, 0, 0, 1]));
     }
-    let config = app.store.config().await?;
-    let model = match app.models.is_offline(&config) {
-        true => OFFLINE_NOTICE.to_owned(),
-        false => app.models.allowed(&config).swap_remove(0),
-    };
+    let mut offered = app.deployment.describe().await?;
+    let model = offered.notice.unwrap_or_else(|| offered.models.swap_remove(0));
     let token =
         if token_in_folder { "in the file admin-token there" } else { "from CONSORT_ADMIN_TOKEN" };
     let banner = format!(

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use async_trait::async_trait;
-use consort_agents::{Envelope, Handled, Queue, Route, WATCH_INTERVAL};
+use consort_jobs::{Envelope, Handled, Queue, Route, WATCH_INTERVAL};
 use consort_protocol::Millis;
 use consort_store::{Key, Table, Write, new_id};
 use futures::TryStreamExt;
@@ -44,8 +44,10 @@ impl LocalQueue {
             loop {
                 sleep(Duration::from_millis(std::mem::replace(&mut delay, WATCH_INTERVAL))).await;
                 let Ok(app) = app.get() else { return };
-                if matches!(app.handle(&stored.envelope, false).await, Ok(Handled::Done))
-                    && table.apply(Write::delete(Key::new(PARTITION, &stored.sk))).await.is_ok()
+                if matches!(
+                    consort_app::handle(&app, &stored.envelope, false).await,
+                    Ok(Handled::Done)
+                ) && table.apply(Write::delete(Key::new(PARTITION, &stored.sk))).await.is_ok()
                 {
                     return;
                 }
@@ -70,7 +72,7 @@ impl Queue for LocalQueue {
                 sleep(Duration::from_millis(delay)).await;
             }
             // A failure is logged there, and the watchdog sends the job again.
-            let _ = app.handle(&envelope, route.is_dead()).await;
+            let _ = consort_app::handle(&app, &envelope, route.is_dead()).await;
         });
         Ok(())
     }

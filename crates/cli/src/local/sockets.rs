@@ -12,15 +12,17 @@ use axum::extract::ws::{Message, WebSocket, WebSocketUpgrade};
 use axum::extract::{Path, Query, State};
 use axum::response::Response;
 use axum::routing::get;
-use consort_agents::{Push, logs};
 use consort_api::body::USUAL_BYTES;
 use consort_api::socket::AGENT_PATH;
 use consort_api::{Api, ApiError, Peer};
+use consort_io::logs;
 use consort_protocol::{Problem, ServerEvent};
+use consort_runs::Push;
 use consort_store::{Caller, ChatKey, TRUSTED_FOR, new_id};
 use futures::future::BoxFuture;
 use futures::{StreamExt, TryStreamExt};
-use tokio::sync::broadcast::{self, error::RecvError};
+use tokio::sync::broadcast::error::RecvError;
+use tokio::sync::broadcast::{self};
 use tracing::Instrument;
 
 /// Events that may wait for a socket. One that falls further behind is sent its history again.
@@ -127,7 +129,7 @@ impl Session<'_> {
 
     /// Closes the socket if its token has been revoked.
     async fn stay_signed_in(&mut self) -> Result<()> {
-        if self.api.app.store.is_still_signed_in(&self.caller).await? {
+        if self.api.app.sessions.is_valid(&self.caller).await? {
             return Ok(());
         }
         let _ = tokio::time::timeout(SEND_TIMEOUT, self.socket.send(Message::Close(None))).await;
@@ -148,7 +150,7 @@ impl Session<'_> {
             return self.send(event).await;
         }
         if seq > sent {
-            let mut missed = self.api.app.store.events(&self.chat.run(&run), sent);
+            let mut missed = self.api.app.records.events(&self.chat.run(&run), sent);
             while let Some(event) = missed.try_next().await? {
                 self.send(event).await?;
             }

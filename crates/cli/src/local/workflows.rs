@@ -6,9 +6,10 @@ use std::time::Duration;
 
 use anyhow::Result;
 use async_trait::async_trait;
-use consort_agents::{
-    Consort, IngestState, IngestStep, ResearchState, ResearchStep, Started, Workflows,
-};
+use consort_app::App;
+use consort_jobs::Started;
+use consort_knowledge::{IngestState, IngestStep, IngestWorkflow};
+use consort_runs::{ResearchState, ResearchStep, ResearchWorkflow};
 use tokio::sync::Semaphore;
 use tokio::time::sleep;
 
@@ -47,7 +48,7 @@ impl Driver {
         Started::Running
     }
 
-    async fn ingest(&self, app: &Consort, mut state: IngestState) {
+    async fn ingest(&self, app: &App, mut state: IngestState) {
         let mut failures = 0;
         while state.step != IngestStep::Done {
             if state.step == IngestStep::Wait {
@@ -60,7 +61,7 @@ impl Driver {
             }
             .acquire()
             .await;
-            let stepped = app.ingest(&state).await;
+            let stepped = app.ingestion.ingest(&state).await;
             drop(turn);
             match stepped {
                 Ok(next) => (state, failures) = (next, 0),
@@ -80,18 +81,20 @@ impl Driver {
 }
 
 /// Runs each step's jobs at once, then asks what comes next.
-pub async fn research(app: &Consort, mut state: ResearchState) {
+pub async fn research(app: &App, mut state: ResearchState) {
     while state.step != ResearchStep::Done {
         let each: Vec<_> = state.jobs.drain(..).collect();
         let each: Vec<_> = each
             .into_iter()
             .map(|job| ResearchState { jobs: vec![job], ..state.clone() })
             .collect();
-        let failed = futures::future::join_all(each.iter().map(|one| app.research_step(one)))
-            .await
-            .iter()
-            .any(Result::is_err);
+        let failed =
+            futures::future::join_all(each.iter().map(|one| app.agents.research_step(one)))
+                .await
+                .iter()
+                .any(Result::is_err);
         state = app
+            .agents
             .research_step(&state)
             .await
             .unwrap_or(ResearchState { step: ResearchStep::Wait, ..state });
@@ -102,14 +105,17 @@ pub async fn research(app: &Consort, mut state: ResearchState) {
 }
 
 #[async_trait]
-impl Workflows for Driver {
+impl IngestWorkflow for Driver {
     async fn start_ingest(&self, state: &IngestState) -> Result<Started> {
         let (driver, app, state) = (self.clone(), self.app.get()?, state.clone());
         Ok(self.start(format!("{}-{}", state.document_id, state.round), async move {
             driver.ingest(&app, state).await
         }))
     }
+}
 
+#[async_trait]
+impl ResearchWorkflow for Driver {
     async fn start_research(&self, name: &str, state: &ResearchState) -> Result<Started> {
         let (app, state) = (self.app.get()?, state.clone());
         Ok(self.start(name.to_owned(), async move { research(&app, state).await }))

@@ -10,7 +10,7 @@ use consort_protocol::{Memory, MemorySource, MemoryStatus, Millis};
 use serde::{Deserialize, Serialize};
 
 pub use self::changes::{Changes, Origin};
-pub use self::recall::{RECALLED, Sense, matching, most_valuable, recall};
+pub use self::recall::{QueryEmbedding, RECALLED, matching, most_valuable, recall};
 pub use self::said::{Action, Finding, findings, remember_command};
 use crate::rank::KeywordIndex;
 use crate::time::DAY;

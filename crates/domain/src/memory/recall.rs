@@ -12,7 +12,7 @@ const WHEN_NONE_MATCH: usize = 4;
 const RELATED: f32 = 0.2;
 
 /// What a text means, and how far the embedding model can be relied on for it.
-pub struct Sense {
+pub struct QueryEmbedding {
     pub vector: Vector,
     pub trust: f32,
 }
@@ -21,7 +21,7 @@ pub struct Sense {
 pub fn matching<'a>(
     facts: &[&'a Fact],
     text: &str,
-    sense: Option<&Sense>,
+    sense: Option<&QueryEmbedding>,
     now: Millis,
 ) -> Vec<&'a Fact> {
     let indexes: Vec<_> = facts.iter().map(|fact| fact.words()).collect();
@@ -37,7 +37,7 @@ pub fn matching<'a>(
         .filter_map(|at| Some((at, cosine(at).filter(|cosine| *cosine >= RELATED)?)));
     let by_meaning = rank::best(near.collect(), CANDIDATES);
     let trust = sense.map_or(0.0, |sense| sense.trust);
-    let meaning = rank::Meaning { ranking: &by_meaning, usual: RELATED, trust };
+    let meaning = rank::VectorRanking { ranking: &by_meaning, usual: RELATED, trust };
     let fused = rank::fuse(&by_words, meaning, |at| facts[*at].vector.is_some(), facts.len());
     let weighted = fused.into_iter().map(|(at, score)| (at, score * (1.0 + facts[at].value(now))));
     rank::best(weighted.collect(), facts.len()).into_iter().map(|(at, _)| facts[at]).collect()
@@ -52,7 +52,7 @@ pub fn most_valuable<'a>(facts: &[&'a Fact], now: Millis) -> Vec<&'a Fact> {
 pub fn recall<'a>(
     facts: &[&'a Fact],
     question: &str,
-    sense: Option<&Sense>,
+    sense: Option<&QueryEmbedding>,
     now: Millis,
 ) -> Vec<&'a Fact> {
     if facts.len() <= RECALLED {

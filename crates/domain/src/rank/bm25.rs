@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{KeywordIndex, Place, best};
+use super::{KeywordIndex, PassageIndex, best};
 use crate::terms::{is_root, terms};
 use crate::text::fingerprint;
 
@@ -12,14 +12,14 @@ const B: f32 = 0.75;
 
 /// A query, as it is ranked by.
 #[derive(Clone, Debug)]
-pub struct Asked {
+pub struct QueryTerms {
     /// Each term once, with its weight.
     pub terms: Vec<(String, f32)>,
     /// One for each word, in order.
     pub(super) stems: Vec<String>,
 }
 
-impl Asked {
+impl QueryTerms {
     /// A long word's stem and root share its weight. Otherwise "tax" or "VPN" would count half as much.
     pub fn new(query: &str) -> Self {
         let mut asked = Self { terms: Vec::new(), stems: Vec::new() };
@@ -39,14 +39,14 @@ impl Asked {
 
 /// The size of a collection, and how many of its texts hold each term of a query.
 #[derive(Clone, Debug)]
-pub struct Census {
+pub struct CorpusStats {
     pub texts: usize,
     pub documents: usize,
     pub holding: Vec<usize>,
 }
 
-impl Census {
-    pub fn of(indexes: &[&KeywordIndex], asked: &Asked) -> Self {
+impl CorpusStats {
+    pub fn of(indexes: &[&KeywordIndex], asked: &QueryTerms) -> Self {
         let holding = |(term, _): &(String, f32)| {
             let term = fingerprint(term);
             indexes.iter().map(|index| index.postings(term).len()).sum()
@@ -65,7 +65,7 @@ impl Census {
     }
 
     /// Each term's fingerprint, and the most that it can add to a score.
-    pub(super) fn worths(&self, asked: &Asked) -> Vec<(u64, f32)> {
+    pub(super) fn worths(&self, asked: &QueryTerms) -> Vec<(u64, f32)> {
         let worth = |((term, weight), holding): (&(String, f32), &usize)| {
             (fingerprint(term), weight * rarity(*holding, self.texts))
         };
@@ -74,9 +74,13 @@ impl Census {
 }
 
 /// The best texts for `query`, where each stands alone.
-pub fn by_keyword(indexes: &[&KeywordIndex], query: &str, limit: usize) -> Vec<(Place, f32)> {
-    let asked = Asked::new(query);
-    let (worths, mean) = (Census::of(indexes, &asked).worths(&asked), mean_length(indexes));
+pub fn by_keyword(
+    indexes: &[&KeywordIndex],
+    query: &str,
+    limit: usize,
+) -> Vec<(PassageIndex, f32)> {
+    let asked = QueryTerms::new(query);
+    let (worths, mean) = (CorpusStats::of(indexes, &asked).worths(&asked), mean_length(indexes));
     let each = indexes.iter().map(|index| scores(index, &worths, mean));
     best(matches(each), limit)
 }
@@ -94,7 +98,7 @@ pub(super) fn scores(index: &KeywordIndex, worths: &[(u64, f32)], mean_length: f
 }
 
 /// The texts that scored, given each index's scores.
-pub(super) fn matches(scores: impl Iterator<Item = Vec<f32>>) -> Vec<(Place, f32)> {
+pub(super) fn matches(scores: impl Iterator<Item = Vec<f32>>) -> Vec<(PassageIndex, f32)> {
     let placed = scores.enumerate().flat_map(|(at, scores)| {
         scores.into_iter().enumerate().map(move |(text, score)| ((at, text), score))
     });

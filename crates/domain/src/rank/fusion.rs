@@ -10,7 +10,7 @@ use crate::trust::LEAST as LEAST_TRUST;
 const LEAST_SAY: f32 = 0.25;
 
 /// A ranking by vector.
-pub struct Meaning<'a, K> {
+pub struct VectorRanking<'a, K> {
     /// Best first.
     pub ranking: &'a [(K, f32)],
     /// The cosine of a text that has nothing to do with the query, which differs between models.
@@ -25,11 +25,11 @@ pub struct Meaning<'a, K> {
 /// vector is not held back by that: its keyword score stands for both.
 pub fn fuse<K: Clone + Hash + Ord>(
     keyword: &[(K, f32)],
-    meaning: Meaning<K>,
+    meaning: VectorRanking<K>,
     has_vector: impl Fn(&K) -> bool,
     limit: usize,
 ) -> Vec<(K, f32)> {
-    let Meaning { ranking: vector, usual, trust } = meaning;
+    let VectorRanking { ranking: vector, usual, trust } = meaning;
     let weights = [say(keyword, 0.0), trust * say(vector, usual)];
     // A model that cannot read the query has no say even between equal keyword matches.
     let is_heard =
@@ -70,7 +70,7 @@ mod tests {
     use super::*;
 
     fn order(keyword: &[(usize, f32)], ranking: &[(usize, f32)], trust: f32) -> Vec<usize> {
-        let fused = fuse(keyword, Meaning { ranking, usual: 0.1, trust }, |_| true, 2);
+        let fused = fuse(keyword, VectorRanking { ranking, usual: 0.1, trust }, |_| true, 2);
         fused.into_iter().map(|(key, _)| key).collect()
     }
 

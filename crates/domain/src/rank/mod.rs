@@ -6,8 +6,8 @@ mod index;
 mod passages;
 mod vector;
 
-pub use bm25::{Asked, Census, by_keyword};
-pub use fusion::{Meaning, fuse};
+pub use bm25::{CorpusStats, QueryTerms, by_keyword};
+pub use fusion::{VectorRanking, fuse};
 pub use index::KeywordIndex;
 pub use passages::passages_by_keyword;
 pub use vector::{by_vector, dot, unit};
@@ -16,7 +16,7 @@ pub use vector::{by_vector, dot, unit};
 pub const CANDIDATES: usize = 100;
 
 /// An index's place among those searched, and a text's place in that index.
-pub type Place = (usize, usize);
+pub type PassageIndex = (usize, usize);
 
 /// The `limit` highest scores, highest first. Ties go to the lower key, so results are repeatable.
 pub fn best<K: Ord>(mut scored: Vec<(K, f32)>, limit: usize) -> Vec<(K, f32)> {

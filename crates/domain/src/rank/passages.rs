@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use super::bm25::{Asked, Census, matches, mean_length, rarity, saturation, scores};
-use super::{CANDIDATES, KeywordIndex, Place, best};
+use super::bm25::{CorpusStats, QueryTerms, matches, mean_length, rarity, saturation, scores};
+use super::{CANDIDATES, KeywordIndex, PassageIndex, best};
 use crate::terms::{stems, words};
 
 /// The share of a score that comes from reading a passage together with the one on each side.
@@ -13,17 +13,17 @@ const PAIR: f32 = 0.375;
 
 /// The best passages for `asked`, each of which holds one of its terms.
 ///
-/// An index holds consecutive passages, and an empty text stands for a gap. `census` is of the whole
+/// An index holds consecutive passages, and an empty text stands for a gap. `stats` is of the whole
 /// collection, of which the indexes may be a part. `text` gives what was indexed at a place.
 pub fn passages_by_keyword(
     indexes: &[&KeywordIndex],
-    asked: &Asked,
-    census: &Census,
-    text: &dyn Fn(Place) -> String,
-) -> Vec<(Place, f32)> {
-    let (worths, mean) = (census.worths(asked), mean_length(indexes));
+    asked: &QueryTerms,
+    stats: &CorpusStats,
+    text: &dyn Fn(PassageIndex) -> String,
+) -> Vec<(PassageIndex, f32)> {
+    let (worths, mean) = (stats.worths(asked), mean_length(indexes));
     // Every passage has two neighbours, but for each document's ends.
-    let span = 3.0 - 2.0 * census.documents as f32 / census.texts as f32;
+    let span = 3.0 - 2.0 * stats.documents as f32 / stats.texts as f32;
     let blended = indexes.iter().map(|index| {
         let mut own = scores(index, &worths, mean);
         let around = scores_with_neighbours(index, &worths, mean * span.max(1.0));
@@ -36,8 +36,7 @@ pub fn passages_by_keyword(
 
     for holders in holders_of_pairs(asked, found.iter().map(|(place, _)| text(*place))) {
         // A pair that most of the best have tells none of them apart.
-        let worth =
-            PAIR * holders.asked * rarity(holders.texts.len(), census.texts.min(CANDIDATES));
+        let worth = PAIR * holders.asked * rarity(holders.texts.len(), stats.texts.min(CANDIDATES));
         for (rank, times) in holders.texts {
             let ((at, text), score) = &mut found[rank];
             *score += worth * saturation(times, indexes[*at].lengths[*text] as f32 / mean);
@@ -79,7 +78,7 @@ struct Holders {
 }
 
 /// For each two words that follow each other in the query, the texts in which they do too.
-fn holders_of_pairs(asked: &Asked, texts: impl Iterator<Item = String>) -> Vec<Holders> {
+fn holders_of_pairs(asked: &QueryTerms, texts: impl Iterator<Item = String>) -> Vec<Holders> {
     let numbers: HashMap<&String, usize> = asked.stems.iter().zip(0..).collect();
     let (mut pairs, mut holders) = (HashMap::new(), Vec::new());
     for pair in asked.stems.windows(2).filter(|pair| pair[0] != pair[1]) {
@@ -125,8 +124,8 @@ mod tests {
         #[test]
         fn neighbours_score_as_if_they_were_one_text(texts in prop::collection::vec("([w-z] ){0,6}", 1..12), query in "([w-z] ){1,3}") {
             let joined = (0..texts.len()).map(|at| texts[at.saturating_sub(1)..texts.len().min(at + 2)].concat());
-            let (index, asked) = (KeywordIndex::build(&texts), Asked::new(&query));
-            let worths = Census::of(&[&index], &asked).worths(&asked);
+            let (index, asked) = (KeywordIndex::build(&texts), QueryTerms::new(&query));
+            let worths = CorpusStats::of(&[&index], &asked).worths(&asked);
             prop_assert_eq!(scores_with_neighbours(&index, &worths, 5.0), scores(&KeywordIndex::build(joined), &worths, 5.0));
         }
 
@@ -134,7 +133,7 @@ mod tests {
         fn a_pair_is_counted_wherever_it_stands(texts in prop::collection::vec("((x|y|z|the)[ -]){0,12}", 1..6)) {
             let times = |text: &String| text.replace("the ", "").replace("the-", "").replace('-', " ").matches("x y").count() as f32;
             let expected: Vec<_> = texts.iter().map(times).enumerate().filter(|(_, times)| *times > 0.0).collect();
-            prop_assert_eq!(&holders_of_pairs(&Asked::new("x y"), texts.into_iter())[0].texts, &expected);
+            prop_assert_eq!(&holders_of_pairs(&QueryTerms::new("x y"), texts.into_iter())[0].texts, &expected);
         }
     }
 }

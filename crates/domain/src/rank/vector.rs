@@ -1,10 +1,14 @@
 //! Ranking by cosine.
 
-use super::{Place, best};
+use super::{PassageIndex, best};
 
 /// The best texts for a unit `query` vector, and the mean cosine of all.
 /// Each of `vectors` holds unit vectors end to end.
-pub fn by_vector(vectors: &[&[f32]], query: &[f32], limit: usize) -> (Vec<(Place, f32)>, f32) {
+pub fn by_vector(
+    vectors: &[&[f32]],
+    query: &[f32],
+    limit: usize,
+) -> (Vec<(PassageIndex, f32)>, f32) {
     let mut scores = Vec::new();
     for (at, vectors) in vectors.iter().enumerate() {
         let each = vectors.chunks_exact(query.len().max(1)).enumerate();

@@ -81,8 +81,8 @@ pub struct Ask {
     pub model: Option<String>,
     pub user_kind: UserKind,
     /// The conversation lasts only for this run.
-    #[serde(default)]
-    pub passing: bool,
+    #[serde(default, rename = "passing")]
+    pub ephemeral: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -57,7 +57,7 @@ impl Run {
     }
 
     /// Settles a job that has come through its dead-letter queue.
-    pub fn bury(
+    pub fn dead_letter(
         &mut self,
         job: usize,
         now: Millis,

@@ -20,7 +20,7 @@ fn plan(edges: &[u8]) -> Plan {
 
 fn started(effects: &mut Effects) -> Run {
     let ask = Ask {
-        passing: false,
+        ephemeral: false,
         thread: "0".into(),
         revision: 1,
         context_floor: 0,
@@ -85,7 +85,7 @@ proptest! {
                 continue;
             }
             if send.dead {
-                let _ = run.bury(send.job, now, effects);
+                let _ = run.dead_letter(send.job, now, effects);
             } else if let Ok(claim) = run.claim(send.job, now, effects) {
                 prop_assert!(claim.attempt <= MAX_ATTEMPTS);
                 prop_assert!(run.upstream(claim.job).iter().all(|&job| run.jobs[job].state.is_settled()));

@@ -73,8 +73,8 @@ pub(super) async fn stream(providers: &Providers, call: &Call<'_>) -> Result<Del
             Some(ConverseStreamOutputError::ValidationException(invalid)) => {
                 Fault::from_status(400, invalid.message().unwrap_or_default(), None)
             }
-            Some(other) => Fault::passing(other.to_string()),
-            None => Fault::passing("its stream broke"),
+            Some(other) => Fault::transient(other.to_string()),
+            None => Fault::transient("its stream broke"),
         }),
     });
     Ok(deltas.boxed())
@@ -189,7 +189,7 @@ fn refusal<E: ProvideErrorMetadata + std::error::Error + Send + Sync + 'static>(
 ) -> Fault {
     if let Some(response) = error.raw_response().filter(|response| !response.status().is_success())
     {
-        let retry_after = consort_tools::http::retry_after(|name| response.headers().get(name));
+        let retry_after = consort_io::http::retry_after(|name| response.headers().get(name));
         return Fault::from_status(
             response.status().as_u16(),
             error.message().or(error.code()).unwrap_or("an error"),
@@ -199,7 +199,7 @@ fn refusal<E: ProvideErrorMetadata + std::error::Error + Send + Sync + 'static>(
     let causes = format!("{:#}", anyhow::Error::new(error));
     match causes.contains("credential") {
         true => Fault::new(Kind::Credentials, "no AWS credentials were found"),
-        false => Fault::passing(causes),
+        false => Fault::transient(causes),
     }
 }
 
@@ -249,7 +249,7 @@ impl Titan {
         let sent = invoke.body(Blob::new(json!({"inputText": text}).to_string())).send();
         let sent = tokio::time::timeout(Duration::from_secs(30), sent)
             .await
-            .map_err(|_| Fault::passing("it did not answer"))?;
+            .map_err(|_| Fault::transient("it did not answer"))?;
         let answer: Answer = serde_json::from_slice(sent.map_err(refusal)?.body.as_ref())
             .map_err(|_| Fault::refused("its answer had no embedding"))?;
         Ok((answer.embedding, answer.input_text_token_count))

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use anyhow::ensure;
-use consort_tools::http::read_body;
+use consort_io::http::read_body;
 use eventsource_stream::Eventsource;
 use futures::{StreamExt, TryStreamExt, stream};
 use reqwest::{RequestBuilder, Response};
@@ -25,7 +25,7 @@ impl Providers {
             .settings
             .endpoint(provider)
             .map_err(|_| Fault::new(Kind::Credentials, "it has no key"))?;
-        let client = self.http.get_or_init(|| consort_tools::http::client().build());
+        let client = self.http.get_or_init(|| consort_io::http::client().build());
         let client =
             client.as_ref().map_err(|error| Fault::refused(format!("no HTTP client: {error}")))?;
         let request = client.post(format!("{}{path}", endpoint.url));
@@ -44,7 +44,7 @@ pub(super) async fn send(request: RequestBuilder) -> Result<Response, Fault> {
         return Ok(response);
     }
     let retry_after =
-        consort_tools::http::retry_after(|name| response.headers().get(name)?.to_str().ok());
+        consort_io::http::retry_after(|name| response.headers().get(name)?.to_str().ok());
     let body = read_body(response, ERROR_BYTES).await.unwrap_or_default();
     let body = String::from_utf8_lossy(&body);
     let json: Value = serde_json::from_str(&body).unwrap_or_default();
@@ -65,11 +65,11 @@ pub(super) fn deltas(
         Ok(chunk)
     });
     let events = bytes.eventsource().inspect(move |_| since_event.store(0, Relaxed));
-    let events = events.map_err(|error| Fault::passing(format!("its stream broke: {error}")));
+    let events = events.map_err(|error| Fault::transient(format!("its stream broke: {error}")));
     let events = events.try_take_while(|event| std::future::ready(Ok(event.data != "[DONE]")));
     let deltas = events.map(move |event| -> Result<_, Fault> {
         let json: Value = serde_json::from_str(&event?.data)
-            .map_err(|_| Fault::passing("its stream was not JSON"))?;
+            .map_err(|_| Fault::transient("its stream was not JSON"))?;
         if let Some(error) = json.get("error").filter(|error| !error.is_null()) {
             let invalid = error["type"] == "invalid_request_error";
             let status = error["code"]

@@ -111,7 +111,7 @@ fn stop(reason: &str) -> Result<Delta, Fault> {
             Err(Fault::refused("the provider's content filter stopped the reply"))
         }
         "malformed_model_output" | "malformed_tool_use" | "error" => {
-            Err(Fault::passing(format!("it stopped with {reason}")))
+            Err(Fault::transient(format!("it stopped with {reason}")))
         }
         _ => Ok(Delta::Stop(Stop::Done)),
     }

@@ -1,6 +1,6 @@
 //! The offline model. It routes by rule and answers by quoting, so it invents nothing.
 
-use consort_domain::plan::Means;
+use consort_domain::plan::Capabilities;
 use consort_domain::question::asks_for_summary;
 use consort_domain::quote::{excerpts, relevant};
 use consort_domain::terms::terms;
@@ -19,7 +19,7 @@ const WEB_WORDS: [&str; 4] = ["the web", "wikipedia", "online", "the internet"];
 
 pub(super) fn stream(call: &Call<'_>) -> Deltas {
     let delta = match &call.request.offline {
-        Offline::Route { question, means } => route(question, *means),
+        Offline::Route { question, capabilities } => route(question, *capabilities),
         Offline::Quote { question, sources } => Delta::Text(quote(question, sources)),
         Offline::Say(text) => Delta::Text(text.clone()),
     };
@@ -34,12 +34,12 @@ fn quote(question: &str, sources: &[Source]) -> String {
     }
 }
 
-fn route(question: &str, means: Means) -> Delta {
+fn route(question: &str, capabilities: Capabilities) -> Delta {
     let small_talk = terms(SMALL_TALK);
     let has_subject = terms(question).iter().any(|term| !small_talk.contains(term));
     let wants_web = WEB_WORDS.iter().any(|words| question.to_lowercase().contains(words))
         || !consort_domain::question::urls(question).is_empty();
-    let (agent, rationale) = match (has_subject, means.documents, means.web) {
+    let (agent, rationale) = match (has_subject, capabilities.documents, capabilities.web) {
         (true, true, web) if !(web && wants_web) => ("rag", "Searching your documents."),
         (true, _, true) => ("research", "Searching the web."),
         _ => {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use consort_tools::http::read_body;
+use consort_io::http::read_body;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -158,7 +158,7 @@ impl Embedder for Embeddings {
         let response = send(request.json(&json!({"model": self.model, "input": texts}))).await?;
         let json = read_body(response, (1 << 20) + texts.len() * VECTOR_BYTES).await?;
         let mut answer: Answer = serde_json::from_slice(&json)
-            .map_err(|error| Fault::passing(format!("its answer could not be read: {error}")))?;
+            .map_err(|error| Fault::transient(format!("its answer could not be read: {error}")))?;
         answer.data.sort_by_key(|entry| entry.index);
         let estimate = || texts.iter().map(|text| consort_domain::text::tokens(text)).sum();
         let tokens = answer.usage["prompt_tokens"].as_u64().unwrap_or_else(estimate);

@@ -11,7 +11,7 @@ use std::future::ready;
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
-use consort_domain::rank::{self, Asked, CANDIDATES};
+use consort_domain::rank::{self, CANDIDATES, QueryTerms};
 use consort_domain::time::{MINUTE, SECOND};
 use consort_protocol::Millis;
 use consort_store::{ChatKey, ConversationRow, Owner, Store, depth};
@@ -183,7 +183,7 @@ impl History {
         let unindexed = editions.len() < catalog.chats.len();
         if !editions.is_empty() {
             let scope = Scope { owners: vec![owner.history()], document_ids: Vec::new() };
-            let hits = index.by_keyword(&scope, &Asked::new(query), 2 * CANDIDATES).await?;
+            let hits = index.by_keyword(&scope, &QueryTerms::new(query), 2 * CANDIDATES).await?;
             hits.iter().filter(|hit| editions.remove(&hit.document_id)).take(limit).for_each(drop);
         }
         Ok((editions, unindexed))

@@ -1,0 +1,53 @@
+//! The agents that answer a question.
+
+mod prompts;
+mod turn;
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use consort_chat::Memory;
+use consort_io::child::Children;
+use consort_io::{WebSearch, logs};
+use consort_knowledge::Retrieval;
+use consort_models::Models;
+use consort_runs::{ResearchState, Runs};
+use consort_search::Library;
+use consort_store::{RunKey, Store};
+use tracing::Instrument;
+
+#[derive(Clone)]
+pub struct Agents {
+    pub store: Store,
+    pub models: Models,
+    pub library: Arc<Library>,
+    pub runs: Runs,
+    pub memory: Memory,
+    pub retrieval: Retrieval,
+    pub children: Children,
+    pub web: Option<Arc<WebSearch>>,
+}
+
+impl Agents {
+    /// One attempt at one of a run's jobs.
+    pub async fn work(&self, run: &RunKey, job: usize) -> Result<()> {
+        Box::pin(turn::work(self, run, job)).await
+    }
+
+    /// Runs `state.jobs`, if any, and says what comes next. A host may ignore an error and ask again
+    /// with none, because the run counts its own attempts and always ends.
+    pub async fn research_step(&self, state: &ResearchState) -> Result<ResearchState> {
+        let step = async {
+            for job in &state.jobs {
+                self.work(&state.run, *job).await?;
+            }
+            self.runs.next_research_step(state).await
+        };
+        let logged = async {
+            step.await.inspect_err(|error| {
+                tracing::error!(error = format!("{error:#}"), "a research step failed")
+            })
+        };
+        logged.instrument(logs::span(&state.trace_id)).await
+    }
+}

@@ -1,0 +1,158 @@
+//! Reads documents from start to end, for a question that no few passages can answer.
+
+use anyhow::Result;
+use consort_domain::citations::{CitationFilter, marker};
+use consort_domain::run::Output;
+use consort_domain::text::{tagged, tokens};
+use consort_models::{CITING_PROMPT, Offline, Provider, Request, Turn};
+use consort_protocol::{ModelRole, Source};
+use consort_search::Entry;
+use futures::{StreamExt, TryStreamExt, stream};
+
+use super::Worker;
+use super::evidence::Evidence;
+use crate::prompts;
+
+/// How many prompts' worth is read, which is about 1,000 pages at the default `evidenceTokens`.
+const BATCHES: usize = 48;
+const BATCHES_AT_ONCE: usize = 8;
+/// Keeps a batch's numbers, and all that are cited of every batch, within what a marker can hold.
+const PASSAGES_PER_BATCH: usize = 200;
+const CITED_PER_BATCH: usize = 12;
+
+impl Worker<'_> {
+    /// The documents that the plan names, and the names that no document has.
+    pub(super) fn named_documents(&self, documents: &[Entry]) -> (Vec<Entry>, Vec<&str>) {
+        let is_named = |entry: &Entry, name: &str| {
+            entry.1.is_searched() && entry.1.filename.to_lowercase() == name.to_lowercase()
+        };
+        let names = || self.task().read.iter().map(String::as_str);
+        // Files from different folders may share a name, and then all of them are read.
+        let found: Vec<Entry> = documents
+            .iter()
+            .filter(|entry| names().any(|name| is_named(entry, name)))
+            .cloned()
+            .collect();
+        let unknown =
+            names().filter(|name| !found.iter().any(|entry| is_named(entry, name))).collect();
+        (found, unknown)
+    }
+
+    /// Every passage where they fit one prompt, and otherwise cited notes on each stretch of them.
+    pub(super) async fn read_whole(&self, documents: &[Entry]) -> Result<Output> {
+        let (mut batches, read) = self.batches(documents).await?;
+        let total: usize = documents.iter().map(|entry| entry.1.passages).sum();
+        let cut = (read < total).then(|| {
+            format!("Only the first {}% was read, because of its length.", read * 100 / total)
+        });
+        let gaps: Vec<String> = cut
+            .into_iter()
+            .chain(documents.iter().filter_map(|entry| entry.1.unread.clone()))
+            .collect();
+        let gap = (!gaps.is_empty()).then(|| gaps.join(" "));
+        if let Some(gap) = &gap {
+            self.notice(gap).await?;
+        }
+        if self
+            .app
+            .models
+            .named(&self.meter.config, ModelRole::Rag, self.run.ask.model.as_ref())?
+            .provider
+            == Provider::Offline
+        {
+            let gap = "Summing up needs a language model, and none is connected. Ask about a subject, and I will quote what is said on it.";
+            return Ok(Output { gap: Some(gap.to_owned()), ..Output::default() });
+        }
+        if batches.len() == 1 {
+            return Ok(Output { sources: batches.remove(0), gap, ..Output::default() });
+        }
+        self.log
+            .change(|run, change| Ok(run.begin_writing(self.claim, &mut change.effects)?))
+            .await?;
+        let notes: Vec<Output> = stream::iter(batches)
+            .map(|batch| self.take_notes(batch))
+            .buffered(BATCHES_AT_ONCE)
+            .try_collect()
+            .await?;
+        self.log
+            .change(|run, _| {
+                run.check(self.claim)?;
+                let (mut all, mut sources) = (String::new(), Vec::new());
+                for note in &notes {
+                    let mut numbered = note.sources.clone();
+                    run.number(&mut numbered);
+                    let renumbered = |n: u32| {
+                        let at = note.sources.iter().position(|source| source.n == n);
+                        at.map_or(String::new(), |at| marker(numbered[at].n))
+                    };
+                    all.extend([&note.cited_text().rewrite(renumbered), "\n\n"]);
+                    sources.extend(numbered);
+                }
+                let all = CitationFilter::new(&sources).apply(&all);
+                Ok(Output { gap: gap.clone(), ..Output::written(&all, &sources) })
+            })
+            .await
+    }
+
+    /// The passages in order, numbered within each batch, and how many that is.
+    async fn batches(&self, documents: &[Entry]) -> Result<(Vec<Vec<Source>>, usize)> {
+        let budget = u64::from(self.meter.config.limits.evidence_tokens);
+        let (mut batches, mut batch, mut size, mut read) = (Vec::new(), Vec::new(), 0, 0);
+        for entry in documents {
+            let (key, row) = &**entry;
+            for part in 0..row.parts() {
+                for passage in self.app.store.passages(key, part).await? {
+                    if !batch.is_empty()
+                        && (size + tokens(&passage.text) > budget
+                            || batch.len() == PASSAGES_PER_BATCH)
+                    {
+                        batches.push(std::mem::take(&mut batch));
+                        size = 0;
+                    }
+                    if batches.len() == BATCHES {
+                        return Ok((batches, read));
+                    }
+                    (size, read) = (size + tokens(&passage.text), read + 1);
+                    let (n, title, document_id) =
+                        (batch.len() as u32 + 1, row.filename.clone(), Some(key.id.clone()));
+                    batch.push(Source {
+                        n,
+                        title,
+                        passage: passage.text,
+                        document_id,
+                        location: Some(passage.location),
+                        ..Source::default()
+                    });
+                }
+            }
+        }
+        batches.push(batch);
+        Ok((batches, read))
+    }
+
+    async fn take_notes(&self, batch: Vec<Source>) -> Result<Output> {
+        let mut evidence = Evidence::default();
+        evidence.add_passages(&batch);
+        let brief = format!(
+            "These passages are one stretch of a long text. Write at most 250 words, citing at most {CITED_PER_BATCH} of them."
+        );
+        let request = Request {
+            role: ModelRole::Rag,
+            purpose: "findings",
+            system: self.context.system(&[prompts::FINDINGS, CITING_PROMPT]),
+            turns: vec![Turn::user(
+                [evidence.text(), tagged("task", &[], &self.task().input), brief].join("\n\n"),
+            )],
+            tools: Vec::new(),
+            offline: Offline::Say(String::new()),
+        };
+        let text =
+            Box::pin(self.app.models.generate(self.meter, &request, &mut |_| {})).await?.text();
+        let all = Output::written(&CitationFilter::new(&batch).apply(&text), &batch);
+        let kept = &all.sources[..all.sources.len().min(CITED_PER_BATCH)];
+        Ok(Output::written(
+            &CitationFilter::new(kept).apply(&all.cited_text().with_markers()),
+            kept,
+        ))
+    }
+}

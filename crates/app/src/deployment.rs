@@ -1,0 +1,72 @@
+//! The deployment itself: what it offers, its configuration and its dead letters.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use consort_domain::limits::check_config;
+use consort_identity::{Access, Audit, Policy};
+use consort_models::{Models, OFFLINE_NOTICE};
+use consort_protocol::{AuditAction, Config, DeadLetterList, Discovery, Millis, SignIn};
+use consort_store::Store;
+use serde_json::Value;
+
+use crate::{Caller, Paging};
+
+#[derive(Clone)]
+pub struct Deployment {
+    pub store: Store,
+    pub models: Models,
+    pub audit: Audit,
+    pub policy: Arc<Policy>,
+    pub has_web_search: bool,
+}
+
+impl Deployment {
+    pub async fn describe(&self) -> Result<Discovery> {
+        let config = self.store.config().await?;
+        let offline = self.models.is_offline(&config);
+        let links = [
+            ("openapi", "/api/openapi.json"),
+            ("health", "/api/health"),
+            ("conversations", "/api/conversations"),
+            ("documents", "/api/documents"),
+        ];
+        let ways = [
+            (SignIn::Guest, self.policy.access == Access::Guest),
+            (SignIn::Signup, self.policy.access >= Access::Signup),
+            (SignIn::Password, true),
+            (SignIn::Sso, self.policy.sso.is_some()),
+            (SignIn::ApiKey, true),
+        ];
+        Ok(Discovery {
+            name: "Consort".to_owned(),
+            version: env!("CARGO_PKG_VERSION").to_owned(),
+            sign_in: ways.into_iter().filter_map(|(way, offered)| offered.then_some(way)).collect(),
+            models: self.models.allowed(&config),
+            offline,
+            notice: offline.then(|| OFFLINE_NOTICE.to_owned()),
+            web_search: self.has_web_search,
+            links: links.map(|(name, path)| (name.to_owned(), path.to_owned())).into(),
+        })
+    }
+
+    pub fn now(&self) -> Millis {
+        self.store.now()
+    }
+
+    pub async fn config(&self) -> Result<Config> {
+        self.store.config().await
+    }
+
+    pub async fn patch_config(&self, admin: &Caller, patch: Value) -> Result<Config> {
+        let check = |config: &Config| check_config(config).and_then(|()| Models::check(config));
+        let config = self.store.patch_config(&patch, check).await?;
+        self.audit.record(admin.did(AuditAction::ConfigChanged, "config").detail(patch)).await;
+        Ok(config)
+    }
+
+    pub async fn dead_letters(&self, paging: &Paging) -> Result<DeadLetterList> {
+        let page = self.store.dead_letters(paging).await?;
+        Ok(DeadLetterList { dead_letters: page.items, next_cursor: page.next_cursor })
+    }
+}

@@ -1,0 +1,247 @@
+//! The steps of ingestion. Each returns what comes next, so a host's workflow only sequences them,
+//! and each can be run again.
+
+mod read;
+mod vectors;
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use async_trait::async_trait;
+use consort_io::child::Children;
+use consort_io::logs;
+use consort_jobs::{Jobs, Started};
+use consort_models::{Meter, Models, Readiness};
+use consort_protocol::DocumentStatus;
+use consort_search::Library;
+use consort_store::{DocumentKey, DocumentRow, Owner, Pool, Store};
+use serde::{Deserialize, Serialize};
+use tracing::Instrument;
+
+use crate::Documents;
+
+/// What passes between steps: keys and a cursor, never text.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct IngestState {
+    pub owner: Owner,
+    pub document_id: String,
+    pub round: u32,
+    pub step: IngestStep,
+    /// How far a step that repeats has come, or how often `wait` has waited.
+    pub cursor: usize,
+    #[serde(default)]
+    pub wait_seconds: u64,
+    /// Why the step before `fail` gave up.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum IngestStep {
+    Admit,
+    /// Pause for `wait_seconds`, then run this as `admit`.
+    Wait,
+    Extract,
+    /// Has a model read the pages of a PDF that have no text layer.
+    Transcribe,
+    Chunk,
+    Embed,
+    Index,
+    Fail,
+    Done,
+}
+
+#[async_trait]
+pub trait IngestWorkflow: Send + Sync {
+    /// Starting a document's round a second time does nothing.
+    async fn start_ingest(&self, state: &IngestState) -> Result<Started>;
+}
+
+type Next = (IngestStep, usize);
+const DONE: Next = (IngestStep::Done, 0);
+
+impl IngestState {
+    pub(crate) fn first(key: &DocumentKey, row: &DocumentRow) -> Self {
+        let (owner, document_id) = (key.owner.clone(), key.id.clone());
+        Self {
+            owner,
+            document_id,
+            round: row.round,
+            step: IngestStep::Admit,
+            cursor: 0,
+            wait_seconds: 0,
+            error: None,
+        }
+    }
+}
+
+#[derive(Clone)]
+pub struct Ingestion {
+    pub store: Store,
+    pub jobs: Jobs,
+    pub models: Models,
+    pub library: Arc<Library>,
+    pub children: Children,
+    pub documents: Documents,
+    /// How many documents are read at once, unless the host's own workflow driver limits that.
+    pub slots: Option<u32>,
+}
+
+impl Ingestion {
+    /// An error is worth a few retries, after which the host runs [`IngestStep::Fail`].
+    pub async fn ingest(&self, state: &IngestState) -> Result<IngestState> {
+        let key = DocumentKey::new(&state.owner, &state.document_id)?;
+        let mut next = DONE;
+        if let Some(row) = self
+            .store
+            .find_document(&key)
+            .await?
+            .filter(|row| row.round == state.round && row.settled_at.is_none())
+        {
+            let step = async {
+                tracing::info!(document_id = key.id, step = ?state.step, cursor = state.cursor, "ingestion step");
+                let next = self.ingest_step(&key, &row, state).await;
+                next.inspect_err(|error| {
+                    tracing::warn!(error = format!("{error:#}"), "an ingestion step failed")
+                })
+            };
+            next = step.instrument(logs::span(&row.trace_id)).await?;
+        }
+        // The document may have been erased while this step, or a dead try at it, was still writing.
+        if self.store.find_document(&key).await?.is_none() {
+            let first = state.cursor * DocumentRow::PART;
+            let written = if state.step == IngestStep::Index {
+                first..first + DocumentRow::PART
+            } else {
+                0..0
+            };
+            self.documents.erase_document(&key, written, None).await?;
+            next = DONE;
+        }
+        if next == DONE {
+            self.release_slot(&key).await?;
+        }
+        let (step, cursor) = next;
+        Ok(IngestState {
+            step,
+            cursor,
+            // After an hour it waits longer, since an execution's history holds only 25,000 events.
+            wait_seconds: if cursor > 200 { 300 } else { (1 + cursor as u64 / 3).min(20) },
+            error: None,
+            ..state.clone()
+        })
+    }
+
+    /// Says whether the document still needs watching.
+    pub async fn watch(&self, key: &DocumentKey, may_appear: bool) -> Result<bool> {
+        match self.store.find_document(key).await? {
+            Some(row) if row.settled_at.is_none() => {
+                let first = IngestState::first(key, &row);
+                if self.documents.workflow.start_ingest(&first).await? == Started::AlreadyEnded {
+                    // It was stopped, or could not even record its own failure.
+                    self.ingest(&IngestState { step: IngestStep::Fail, ..first }).await?;
+                }
+                return Ok(true);
+            }
+            Some(_) => {}
+            None if may_appear => return Ok(true),
+            // An upload or an ingestion step may have written files for a document that is not there.
+            None => self.documents.erase_document(key, 0..0, None).await?,
+        }
+        self.release_slot(key).await?;
+        Ok(false)
+    }
+
+    async fn release_slot(&self, key: &DocumentKey) -> Result<()> {
+        match self.slots {
+            Some(slots) => self.store.release_slot(Pool::Ingests, &key.id, slots).await,
+            None => Ok(()),
+        }
+    }
+
+    async fn ingest_step(
+        &self,
+        key: &DocumentKey,
+        row: &DocumentRow,
+        state: &IngestState,
+    ) -> Result<Next> {
+        match state.step {
+            IngestStep::Admit | IngestStep::Wait => {
+                self.admit_document(key, row, state.cursor).await
+            }
+            IngestStep::Extract => self.extract(key, row).await,
+            IngestStep::Transcribe => self.transcribe(key, row, state.cursor).await,
+            IngestStep::Chunk => self.chunk(key).await,
+            IngestStep::Embed => self.embed_part(key, row, state.cursor).await,
+            IngestStep::Index => match &self.library.index {
+                Some(index) => self.index_part(index.as_ref(), key, row, state.cursor).await,
+                None => self.settle_document(key, |_| {}).await,
+            },
+            IngestStep::Fail => {
+                tracing::error!(error = state.error, "ingestion gave up");
+                self.settle_document(key, |row| match row.passages {
+                    0 => row.error = Some("A service that Consort relies on failed while reading the file. Upload it again.".to_owned()),
+                    _ if row.status == DocumentStatus::Ready => {}
+                    _ => row.warning = Some(keyword_only("The embedding model kept failing.")),
+                })
+                .await
+            }
+            IngestStep::Done => Ok(DONE),
+        }
+    }
+
+    async fn admit_document(
+        &self,
+        key: &DocumentKey,
+        row: &DocumentRow,
+        waits: usize,
+    ) -> Result<Next> {
+        let loading = row.passages > 0
+            && self.models.embedder().is_some_and(|model| model.readiness() == Readiness::Loading);
+        let has_slot = match self.slots {
+            Some(slots) => self.store.take_slot(Pool::Ingests, &key.id, slots).await?,
+            None => true,
+        };
+        Ok(match row.passages {
+            _ if loading || !has_slot => (IngestStep::Wait, waits + 1),
+            0 => (IngestStep::Extract, 0),
+            _ => (IngestStep::Embed, 0),
+        })
+    }
+
+    async fn ingest_meter(&self, key: &DocumentKey, row: &DocumentRow) -> Result<Meter> {
+        Meter::for_user(&self.store, &key.owner, row.user_kind, "ingest", &row.trace_id).await
+    }
+
+    /// Ends the workflow. A document is ready if it has passages, and has failed if not.
+    async fn settle_document(
+        &self,
+        key: &DocumentKey,
+        change: impl Fn(&mut DocumentRow),
+    ) -> Result<Next> {
+        let now = self.store.now();
+        if self
+            .store
+            .find_document(key)
+            .await?
+            .is_some_and(|row| row.passages > 0 && row.replaces.is_some())
+        {
+            self.documents.swap_in(key).await?;
+        }
+        self.store
+            .change_document(key, |row| {
+                change(row);
+                row.status =
+                    if row.passages > 0 { DocumentStatus::Ready } else { DocumentStatus::Failed };
+                (row.progress, row.settled_at) = (100, Some(now));
+            })
+            .await?;
+        Ok(DONE)
+    }
+}
+
+fn keyword_only(why: &str) -> String {
+    format!("It is searched by keyword only for now. {why}")
+}

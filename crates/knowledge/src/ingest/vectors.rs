@@ -1,0 +1,123 @@
+//! From passages to vectors and the search index, a part at a time.
+
+use anyhow::Result;
+use consort_models::Readiness;
+use consort_protocol::{DocumentStatus, Problem};
+use consort_search::{Index, Part, embedded_text};
+use consort_store::{DocumentKey, DocumentRow};
+
+use super::{DONE, IngestStep, Next, keyword_only};
+use crate::Ingestion;
+
+impl Ingestion {
+    pub(super) async fn embed_part(
+        &self,
+        key: &DocumentKey,
+        row: &DocumentRow,
+        part: usize,
+    ) -> Result<Next> {
+        let space =
+            match self.models.embedder().map(|model| model.readiness()).zip(self.models.space()) {
+                Some((Readiness::Ready, space)) => space,
+                Some((Readiness::Loading, _)) => return Ok((IngestStep::Wait, 0)),
+                Some((Readiness::Unavailable(why), _)) => {
+                    return self.make_ready(key, None, Some(keyword_only(&why))).await;
+                }
+                None => return self.make_ready(key, None, None).await,
+            };
+        if self.store.files.size(&key.vectors(&space, part)).await?.is_none() {
+            let texts: Vec<String> =
+                self.store.passages(key, part).await?.iter().map(embedded_text).collect();
+            let embedded =
+                self.models.embed(&self.ingest_meter(key, row).await?, "document", &texts).await;
+            if self.store.find_document(key).await?.is_none() {
+                return self.store.forget_embeddings(&key.owner, &texts).await.map(|()| DONE);
+            }
+            match embedded.map_err(anyhow::Error::downcast::<Problem>) {
+                Ok(vectors) => self.store.put_vectors(key, &space, part, &vectors.concat()).await?,
+                Err(Ok(problem)) => {
+                    return self
+                        .make_ready(key, None, Some(keyword_only(&problem.with_fix())))
+                        .await;
+                }
+                Err(Err(error)) => return Err(error),
+            }
+        }
+        if part + 1 == row.parts() {
+            if let Some(old) = row.space.as_ref().filter(|old| **old != space) {
+                self.store.change_document(key, |row| row.indexed = false).await?;
+                if let Some(index) = &self.library.index {
+                    index.remove(key, 0..row.passages, std::slice::from_ref(old)).await?;
+                }
+                self.store.files.delete_folder(&key.vector_folder(old)).await?;
+            }
+            return self.make_ready(key, Some(space), None).await;
+        }
+        self.store
+            .change_document(key, |row| {
+                row.progress = row.progress.max((20 + 80 * (part + 1) / row.parts()) as u8)
+            })
+            .await?;
+        Ok((IngestStep::Embed, part + 1))
+    }
+
+    /// From here on the document is searched in full, in process until the index has it.
+    async fn make_ready(
+        &self,
+        key: &DocumentKey,
+        space: Option<String>,
+        warning: Option<String>,
+    ) -> Result<Next> {
+        let ready = |row: &mut DocumentRow| {
+            if space.is_some() && row.space != space {
+                (row.space, row.indexed) = (space.clone(), false);
+            }
+            (row.status, row.progress, row.warning) = (DocumentStatus::Ready, 100, warning.clone());
+        };
+        self.documents.swap_in(key).await?;
+        match self.library.index {
+            Some(_) => self.store.change_document(key, ready).await.map(|_| (IngestStep::Index, 0)),
+            None => self.settle_document(key, ready).await,
+        }
+    }
+
+    pub(super) async fn index_part(
+        &self,
+        index: &dyn Index,
+        key: &DocumentKey,
+        row: &DocumentRow,
+        part: usize,
+    ) -> Result<Next> {
+        let passages = self.store.passages(key, part).await?;
+        let mut vectors = Vec::new();
+        if let Some(space) = &row.space {
+            vectors = self.store.vectors(key, space, part).await?;
+        }
+        let vectors = row.space.as_deref().map(|space| (space, vectors.as_slice()));
+        if part == 0 {
+            index
+                .prepare(
+                    vectors.map(|(space, vectors)| (space, vectors.len() / passages.len().max(1))),
+                )
+                .await?;
+        }
+        index
+            .add(Part {
+                document: key,
+                filename: &row.filename,
+                first: part * DocumentRow::PART,
+                passages: &passages,
+                vectors,
+            })
+            .await?;
+        if part + 1 < row.parts() {
+            return Ok((IngestStep::Index, part + 1));
+        }
+        let shown = || async {
+            Ok(index.visible(key, row.space.as_deref()).await? >= row.passages
+                || self.store.find_document(key).await?.is_none())
+        };
+        consort_search::until_shown(shown).await?;
+        self.settle_document(key, |row| row.indexed = true).await
+    }
+}
