@@ -177,13 +177,13 @@ Rules:
 
 Mappings:
   # Runs and Ingests are limits on admission. The next three cap a queue's consumers, at 2 or more:
-  # Agents those that a run uses once, Gatherers research and rag, and Chores the rest.
+  # Agents those that a run uses once, Gatherers research and rag, and Background the rest.
   # Searches is how many of a deep research round run at once.
   Sizes:
-    small: {Runs: "2", Ingests: "1", Agents: 2, Gatherers: 2, Chores: 2, Searches: "2", SearchOcu: 4}
-    medium: {Runs: "16", Ingests: "4", Agents: 16, Gatherers: 32, Chores: 8, Searches: "3", SearchOcu: 8}
-    large: {Runs: "100", Ingests: "16", Agents: 100, Gatherers: 200, Chores: 25, Searches: "3", SearchOcu: 16}
-    huge: {Runs: "1000", Ingests: "64", Agents: 1000, Gatherers: 1000, Chores: 250, Searches: "3", SearchOcu: 32}
+    small: {Runs: "2", Ingests: "1", Agents: 2, Gatherers: 2, Background: 2, Searches: "2", SearchOcu: 4}
+    medium: {Runs: "16", Ingests: "4", Agents: 16, Gatherers: 32, Background: 8, Searches: "3", SearchOcu: 8}
+    large: {Runs: "100", Ingests: "16", Agents: 100, Gatherers: 200, Background: 25, Searches: "3", SearchOcu: 16}
+    huge: {Runs: "1000", Ingests: "64", Agents: 1000, Gatherers: 1000, Background: 250, Searches: "3", SearchOcu: 32}
 
 Conditions:
   OnAws: !Equals [!Ref EmulatorHost, ""]
@@ -767,7 +767,7 @@ Resources:
             Queue: !GetAtt GreetingQueue.Arn
             BatchSize: 1
             FunctionResponseTypes: [ReportBatchItemFailures]
-            ScalingConfig: {MaximumConcurrency: !FindInMap [Sizes, !Ref Capacity, Chores]}
+            ScalingConfig: {MaximumConcurrency: !FindInMap [Sizes, !Ref Capacity, Background]}
   SocketRole:
     Type: AWS::IAM::Role
     Properties:
@@ -986,7 +986,7 @@ Resources:
             Queue: !GetAtt BackgroundQueue.Arn
             BatchSize: 1
             FunctionResponseTypes: [ReportBatchItemFailures]
-            ScalingConfig: {MaximumConcurrency: !FindInMap [Sizes, !Ref Capacity, Chores]}
+            ScalingConfig: {MaximumConcurrency: !FindInMap [Sizes, !Ref Capacity, Background]}
   BackgroundRole:
     Type: AWS::IAM::Role
     Properties:
@@ -1046,7 +1046,7 @@ Resources:
             Queue: !GetAtt WatchdogQueue.Arn
             BatchSize: 1
             FunctionResponseTypes: [ReportBatchItemFailures]
-            ScalingConfig: {MaximumConcurrency: !FindInMap [Sizes, !Ref Capacity, Chores]}
+            ScalingConfig: {MaximumConcurrency: !FindInMap [Sizes, !Ref Capacity, Background]}
         OrchestratorDeadLetters:
           Type: SQS
           Properties:

@@ -50,7 +50,7 @@ def recall(users: list[Client], language: Language) -> None:
                 "POST", "/api/chat", json.dumps(question).encode(), "application/json"
             )
         )
-        # The chores that follow a turn would be timed as part of the next.
+        # The jobs that follow a turn would be timed as part of the next.
         time.sleep(0.3)
         return taken
 

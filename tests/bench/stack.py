@@ -44,7 +44,7 @@ def _stack(options: Namespace) -> Iterator[dict[str, str]]:
 
 
 async def _settled(recorder: Client) -> Recording:
-    """Waits for the chores, and for the watchdog's last look at each run."""
+    """Waits for the jobs, and for the watchdog's last look at each run."""
     async with asyncio.timeout(180):
         while True:
             await asyncio.sleep(1)

@@ -154,7 +154,7 @@ async def _overhead(contenders: list[Server], effort: Effort) -> None:
             for _ in range(_TURNS_IN_A_CONVERSATION):
                 for chat, samples in zip(chats, taken, strict=True):
                     samples.append((await chat.ask(Question(case))).whole * 1000)
-                    # The chores after one server's turn would be timed as part of the next's.
+                    # The jobs after one server's turn would be timed as part of the next's.
                     await asyncio.sleep(0.02)
             await asyncio.gather(*(chat.socket.close() for chat in chats))
         for name, rank in [("median", 50), ("p99", 99)][: 2 if fewer == 1 else 1]:
@@ -182,7 +182,7 @@ async def _load(server: Server, doubles: Client, case: Case, seconds: float) -> 
     before, started = list(map(servers.cpu_seconds, pids)), time.monotonic()
     count = sum(await asyncio.gather(*map(converse, range(_USERS))))
     taken = time.monotonic() - started
-    # The chores that are still under way belong to these turns.
+    # The jobs that are still under way belong to these turns.
     await asyncio.sleep(0.5)
     used = [servers.cpu_seconds(pid) - was for pid, was in zip(pids, before, strict=True)]
     return [count / taken, used[0] / count * 1000, *(each / taken for each in used)]

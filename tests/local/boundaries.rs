@@ -1,12 +1,12 @@
 //! What each crate may depend on, as docs/architecture.md states it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 /// Each may use only those before it.
 const LAYERS: &str = "protocol domain site store io models search migrations extract sandbox \
-    jobs runs knowledge chat identity agent app api functions";
+    jobs runs knowledge chat identity agent tools app api functions";
 
 /// What a crate may not know, although it lies below.
 const BARRED: [(&str, &str); 6] = [
@@ -68,6 +68,21 @@ fn a_crate_knows_nothing_that_is_not_its_business() {
     assert_eq!(reaching, Vec::<PathBuf>::new());
 }
 
+#[test]
+fn no_type_but_the_store_has_methods_in_more_than_five_files() {
+    let mut files: BTreeMap<(PathBuf, String), BTreeSet<PathBuf>> = BTreeMap::new();
+    for (path, code) in sources("crates") {
+        let home = path.ancestors().find(|folder| folder.ends_with("src")).unwrap();
+        for line in code.lines().filter(|line| line.starts_with("impl") && !line.contains(" for "))
+        {
+            let name = line.split(' ').nth(1).unwrap().split('<').next().unwrap();
+            files.entry((home.into(), name.into())).or_default().insert(path.clone());
+        }
+    }
+    files.retain(|_, files| files.len() > 5);
+    assert_eq!(files.keys().map(|(_, name)| name).collect::<Vec<_>>(), ["Store"]);
+}
+
 fn sources(folder: &str) -> impl Iterator<Item = (PathBuf, String)> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(folder);
     let paths = walkdir::WalkDir::new(root).into_iter().map(|entry| entry.unwrap().into_path());
@@ -85,7 +100,7 @@ fn decisions_and_wire_types_can_do_no_io() {
 
 #[test]
 fn aws_types_stay_in_adapters() {
-    for package in "search jobs runs knowledge chat identity agent app api".split(' ') {
+    for package in "search jobs runs knowledge chat identity agent tools app api".split(' ') {
         assert_none(&format!("consort-{package}"), 1, |name| {
             name.starts_with("aws") || ["opensearch", "serde_dynamo"].contains(&name)
         });

@@ -73,7 +73,11 @@ async fn it_writes_runs_and_fixes_code_and_the_files_stay_with_their_conversatio
         [
             ("Noted.".into(), false),
             ("No line matches.\n".into(), false),
-            ("read_file needs path, as a string.".into(), true)
+            (
+                "The arguments do not fit read_file: missing field `path` at line 1 column 2."
+                    .into(),
+                true
+            )
         ]
     );
     assert!(work(&world, &conversation.user.conversation().await, [look()]).await[0].1);
@@ -255,4 +259,56 @@ async fn a_retried_job_does_not_repeat_a_finished_command() {
         ),
         ("Done.", json!(["", "once\n"]))
     );
+}
+
+#[tokio::test]
+async fn a_call_past_a_steps_limit_gets_an_error_and_a_later_turn_is_told_what_the_tools_did() {
+    let world = World::start().await;
+    let conversation = world.user().await.conversation().await;
+    let many = (0..18).fold(Script::default(), |script, n| {
+        script.call("think", json!({"thought": n.to_string()}))
+    });
+    work(&world, &conversation, [many, shell("echo $((6 * 7))"), shell("false")]).await;
+    let calls = world.doubles.calls(Who::Code);
+    let results = calls[1].prompt.text();
+    assert_eq!(
+        (results.matches("Noted.").count(), results.matches("This was not run").count()),
+        (16, 2)
+    );
+    // Each step's prompt starts with the one before, up to a cache point.
+    for pair in calls.windows(2) {
+        assert!(
+            pair[1].prompt.system == pair[0].prompt.system
+                && pair[1].prompt.messages.starts_with(&pair[0].prompt.messages)
+        );
+        assert_eq!(pair[1].prompt.cache_points, 2);
+    }
+
+    world.doubles.script(Who::Orchestrator, [say("Yes.")]);
+    conversation.ask("What did you run?").await.answer();
+    let prompt = world.doubles.calls(Who::Orchestrator)[0].prompt.text();
+    [
+        "(Earlier calls are not listed.)",
+        "echo $((6 * 7))\"} gave: 42",
+        "\"false\"} failed: (Exit status 1.)",
+    ]
+    .iter()
+    .for_each(|part| assert_has(&prompt, part));
+}
+
+#[tokio::test]
+async fn in_a_small_window_old_results_are_shortened_and_the_task_stays() {
+    let world = World::start().await;
+    world
+        .configure(json!({"contextWindows": {"bedrock:us.anthropic.claude-sonnet-5-5": 16_000}}))
+        .await;
+    let steps = (0..6)
+        .map(|n| shell(&format!("echo start{n}; seq 1 900 | sed 's/.*/some words/'; echo end{n}")));
+    work(&world, &world.user().await.conversation().await, steps).await;
+    let last = world.doubles.calls(Who::Code).pop().unwrap().prompt;
+    assert!(last.tokens() < 12_000);
+    ["Do it", "start0", "more bytes are left out", "end5"]
+        .iter()
+        .for_each(|part| assert_has(&last.text(), part));
+    assert_lacks(&last.text(), "end0");
 }

@@ -114,11 +114,16 @@ async fn a_model_with_a_small_window_is_sent_less() {
     conversation
         .import(
             (0..12)
-                .map(|n| json!({"role": (["user", "assistant"][n % 2]), "content": "Words."}))
+                .map(|n| json!({"role": (["user", "assistant"][n % 2]), "content": "Words. ".repeat(20)}))
                 .collect(),
         )
         .await;
-    assert_eq!(conversation.ask("Go").await.answer()["content"], "It fits.");
+    let turn = conversation.ask("The question").await;
+    assert_eq!(turn.answer()["content"], "It fits.");
+    let gap = "The model's context window had no room for some earlier messages.";
+    assert_eq!(turn.answer()["notices"], json!([gap]));
+    let prompt = world.doubles.calls(Who::Orchestrator).pop().unwrap().prompt.text();
+    ["The question", gap].iter().for_each(|part| assert_has(&prompt, part));
 }
 
 #[tokio::test]
@@ -155,4 +160,21 @@ async fn every_message_of_a_long_import_is_summarised_whole_and_until_then_the_g
     ["item0 ", "item1000 ", "item2000 ", "item2999 "]
         .iter()
         .for_each(|part| assert_has(&seen, part));
+}
+
+#[tokio::test]
+async fn ollama_is_sent_no_more_than_its_default_window_and_the_user_is_told_what_was_left_out() {
+    let world = World::start().await;
+    world.use_model("ollama").await;
+    let user = world.user().await;
+    let notes: String =
+        (0..12).map(|n| format!("Heron {n}. {}\n\n", "It is a grey bird. ".repeat(60))).collect();
+    user.upload("notes.txt", &*notes).await;
+    let plan = json!([{"id": "a", "agent": "rag", "input": "Sum up", "read": ["notes.txt"]}]);
+    world.doubles.script(Who::Orchestrator, [delegate(plan)]);
+    world.doubles.script(Who::Rag, [say("Grey [cite:1][cite:12].")]);
+    let turn = user.ask("Sum up my notes").await;
+    assert!(world.doubles.calls(Who::Rag)[0].prompt.tokens() < 3_500);
+    assert_eq!(turn.answer()["content"], "Grey [1].");
+    assert_has(text(&turn.answer()["notices"][0]), "of the passages that were found");
 }

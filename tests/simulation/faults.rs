@@ -130,8 +130,7 @@ fn script(rig: &Rig) {
     rig.doubles.script_with(Who::Memory, |seen| {
         let prompt = seen.prompt.text();
         let turn = prompt.rsplit("Question ").next().unwrap().lines().next().unwrap();
-        let fact =
-            json!({"action": "add", "text": format!("Asked {turn}: {}", fastrand::u32(..))});
+        let fact = json!({"action": "add", "text": format!("Asked {turn}: {}", fastrand::u32(..))});
         say(&Value::from_iter(turn.ends_with('0').then_some(fact)).to_string())
     });
     for who in [Who::DeepPlan, Who::Reflect] {

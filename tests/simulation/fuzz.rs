@@ -7,8 +7,9 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::{Duration, Instant};
 
 use consort_domain::citations::{CitationFilter, CitedText};
-use consort_domain::plan::{Capabilities, Plan};
+use consort_domain::plan::{Capabilities, Plan, Specialist};
 use consort_domain::{chunk, frame};
+use consort_protocol::Agent;
 use consort_protocol::{ClientFrame, Event, ServerEvent, Source};
 use fastrand::Rng;
 
@@ -153,9 +154,14 @@ fn plans() {
     let seed = r#"{"rationale": "r", "subtasks": [{"id": "1", "agent": "research", "input": "x", "queries": ["q"]},
         {"id": "2", "agent": "code", "input": "y", "dependsOn": ["1", "3"]}, {"id": "3", "agent": "rag", "input": "z", "dependsOn": ["1"], "read": ["f"]}]}"#;
     fuzz("plans", |rng| {
-        let means =
-            Capabilities { documents: rng.u8(..8) > 0, web: rng.u8(..8) > 0, max_subtasks: 4 };
-        let Ok(plan) = Plan::parse(&text_from(rng, seed), "", means) else { return };
+        let specialists = [Agent::RESEARCH, Agent::RAG, Agent::CODE].map(|agent| Specialist {
+            agent,
+            searches: false,
+            unavailable: (rng.u8(..8) == 0).then_some("no"),
+        });
+        let capabilities = Capabilities { specialists: specialists.into(), max_subtasks: 4 };
+        let Ok(written) = serde_json::from_str(&text_from(rng, seed)) else { return };
+        let Ok(plan) = Plan::check(written, &capabilities) else { return };
         for (at, task) in plan.subtasks.iter().enumerate() {
             assert!(
                 task.depends_on

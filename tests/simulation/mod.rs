@@ -6,4 +6,5 @@ mod rig;
 mod services;
 mod storage;
 mod timing;
+mod tools;
 mod tree;

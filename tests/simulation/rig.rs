@@ -70,6 +70,10 @@ impl HttpConnector for Plain {
 impl Rig {
     /// The runtime's clock must be paused.
     pub async fn new(seed: u64) -> Self {
+        Self::with_agents(seed, consort_tools::AGENTS).await
+    }
+
+    pub async fn with_agents(seed: u64, specs: &'static [consort_agent::AgentSpec]) -> Self {
         fastrand::seed(seed);
         let (services, doubles, start) = (Services::new(), Doubles::detached(), Instant::now());
         let clock: Clock = Arc::new(move || 1_800_000_000_000 + start.elapsed().as_millis() as u64);
@@ -88,7 +92,7 @@ impl Rig {
             shared.clone(),
             clock.clone(),
         );
-        let app = Arc::new(consort_app::assemble(consort_app::Host {
+        let mut app = consort_app::assemble(consort_app::Host {
             models: Models::new(
                 ModelSettings::read(&variable, ("bedrock", "bedrock")).unwrap(),
                 Some(aws.build()),
@@ -105,7 +109,9 @@ impl Rig {
             policy: Policy::read(&variable, Access::Guest).unwrap(),
             capacity: Capacity { runs: 1_000, ingests: Some(4) },
             children: consort_io::child::Children(env!("CARGO_BIN_EXE_consort").into()),
-        }));
+        });
+        app.agents.specs = specs;
+        let app = Arc::new(app);
         services.app.set(Arc::downgrade(&app)).unwrap();
         let store = Store::new(table_over(Plain(services.clone()), None), shared, clock);
         let limits = json!({"limits": {"messagesPerMinute": 10_000, "guestDailyTokens": 1_000_000_000, "userDailyCostUsd": 1e6, "dailyCostUsd": 1e6}});

@@ -1,7 +1,31 @@
-//! The agents that answer a question.
+//! The one loop that every agent runs, and what an agent and a tool are made of. No particular tool
+//! or agent is known here.
 
-mod prompts;
-mod turn;
+mod agent_loop;
+mod attached;
+mod budget;
+mod calls;
+mod context;
+mod continuation;
+mod evidence;
+mod files;
+mod job;
+mod memory;
+pub mod prompts;
+mod spec;
+mod specialist;
+mod steps;
+mod stream;
+mod tool;
+mod worker;
+
+pub use agent_loop::{Brief, run_loop};
+pub use continuation::continue_answer;
+pub use evidence::Evidence;
+pub use files::FileChanges;
+pub use spec::{AgentSpec, FirstSearch, Offer, Procedure};
+pub use tool::{AnyTool, Effect, Image, Tool, ToolOutput};
+pub use worker::{Outcome, Worker};
 
 use std::sync::Arc;
 
@@ -16,8 +40,10 @@ use consort_search::Library;
 use consort_store::{RunKey, Store};
 use tracing::Instrument;
 
+/// The agents, and the services that their tools may use.
 #[derive(Clone)]
 pub struct Agents {
+    pub specs: &'static [AgentSpec],
     pub store: Store,
     pub models: Models,
     pub library: Arc<Library>,
@@ -31,7 +57,7 @@ pub struct Agents {
 impl Agents {
     /// One attempt at one of a run's jobs.
     pub async fn work(&self, run: &RunKey, job: usize) -> Result<()> {
-        Box::pin(turn::work(self, run, job)).await
+        Box::pin(job::work(self, run, job)).await
     }
 
     /// Runs `state.jobs`, if any, and says what comes next. A host may ignore an error and ask again

@@ -169,6 +169,7 @@ pub fn assemble(host: Host) -> App {
     let keys = ApiKeys { store: store.clone(), audit: audit.clone() };
     let invites = Invites { store: store.clone(), audit: audit.clone() };
     let agents = Agents {
+        specs: consort_tools::AGENTS,
         store: store.clone(),
         models: models.clone(),
         library: library.clone(),

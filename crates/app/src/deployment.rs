@@ -6,7 +6,7 @@ use anyhow::Result;
 use consort_domain::limits::check_config;
 use consort_identity::{Access, Audit, Policy};
 use consort_models::{Models, OFFLINE_NOTICE};
-use consort_protocol::{AuditAction, Config, DeadLetterList, Discovery, Millis, SignIn};
+use consort_protocol::{AuditAction, Config, DeadLetterList, Discovery, Millis, ModelRole, SignIn};
 use consort_store::Store;
 use serde_json::Value;
 
@@ -24,7 +24,7 @@ pub struct Deployment {
 impl Deployment {
     pub async fn describe(&self) -> Result<Discovery> {
         let config = self.store.config().await?;
-        let offline = self.models.is_offline(&config);
+        let offline = !self.models.has_language_model(&config, ModelRole::Orchestrator);
         let links = [
             ("openapi", "/api/openapi.json"),
             ("health", "/api/health"),

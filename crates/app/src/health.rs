@@ -8,7 +8,7 @@ use consort_domain::rank::QueryTerms;
 use consort_domain::text::{clip, one_line};
 use consort_identity::Policy;
 use consort_io::child::Children;
-use consort_models::{Meter, Models, OFFLINE_NOTICE, Offline, Progress, Readiness, Request, Turn};
+use consort_models::{Meter, Models, OFFLINE_NOTICE, Progress, Readiness, Request, Turn};
 use consort_protocol::{ModelRole, Problem};
 use consort_search::{Library, Scope};
 use consort_store::{Caller, Key, Store, Write};
@@ -42,7 +42,7 @@ impl HealthChecks {
         let read = self.store.config().await;
         let config = read.as_ref().cloned().unwrap_or_default();
         let models = &self.models;
-        let offline = models.is_offline(&config);
+        let offline = !models.has_language_model(&config, ModelRole::Orchestrator);
         let embeddings =
             models.embedder().map_or("None is set, so search is by keyword.".to_owned(), |model| {
                 match model.readiness() {
@@ -158,7 +158,6 @@ async fn models(models: &Models, meter: &Meter) -> Result<String> {
             system: "Reply with one word.".to_owned(),
             turns: vec![Turn::user("Are you there?")],
             tools: Vec::new(),
-            offline: Offline::Say("Yes.".to_owned()),
         };
         // A fallback that answers would hide that the first model does not.
         let (mut failure, mut fell_back) = (None, false);
@@ -172,5 +171,10 @@ async fn models(models: &Models, meter: &Meter) -> Result<String> {
         models.generate(meter, &request, &mut on_event).await?;
         failure.map_or(Ok(()), Err)?;
     }
-    Ok(if models.is_offline(&meter.config) { OFFLINE_NOTICE } else { ANSWERS }.to_owned())
+    Ok(if models.has_language_model(&meter.config, ModelRole::Orchestrator) {
+        ANSWERS
+    } else {
+        OFFLINE_NOTICE
+    }
+    .to_owned())
 }

@@ -9,7 +9,7 @@ use consort_domain::snippet::snippet;
 use consort_domain::text::tagged;
 use consort_domain::time;
 use consort_jobs::Jobs;
-use consort_models::{CITING_PROMPT, COMMON_PROMPT, Meter, Models, Offline, Request, Turn};
+use consort_models::{CITING_PROMPT, COMMON_PROMPT, Meter, Models, Request, Turn};
 use consort_protocol::{HistoryAnswer, HistoryResult, ModelRole, Source, Speaker};
 use consort_search::{Library, Match};
 use consort_store::{BackgroundKey, BackgroundKind, Caller, Owner, Store};
@@ -98,9 +98,8 @@ impl HistorySearch {
             role: ModelRole::Rag,
             purpose: "history",
             system: [COMMON_PROMPT, prompts::HISTORY, CITING_PROMPT, &today].join("\n"),
-            turns: vec![Turn::user(format!("{}\n\n{question}", parts.join("\n\n")))],
+            turns: vec![Turn::user(parts.join("\n\n")), Turn::user(question)],
             tools: Vec::new(),
-            offline: Offline::Quote { question: question.to_owned(), sources: sources.clone() },
         };
         let answer = CitationFilter::new(&sources)
             .apply(&self.models.generate(meter, &request, &mut |_| {}).await?.text());

@@ -7,7 +7,7 @@ use consort_domain::citations::strip;
 use consort_domain::context::{WINDOW, kept_when_compacting, should_compact};
 use consort_domain::text::{clip, pieces, tagged, tokens};
 use consort_domain::time::MINUTE;
-use consort_models::{Meter, Provider};
+use consort_models::Meter;
 use consort_protocol::{Millis, ModelRole, Speaker};
 use consort_store::{ChatKey, ConversationRow, MessageRow, Store, Summary, Written, depth};
 use futures::{StreamExt, TryStreamExt};
@@ -71,11 +71,10 @@ impl PostRun {
         chat: &ChatKey,
         conversation: &ConversationRow,
     ) -> Result<Option<u32>> {
-        let offline = self.models.named(&meter.config, ModelRole::Memory, None)?.provider
-            == Provider::Offline;
+        let can_write = self.models.has_language_model(&meter.config, ModelRole::Memory);
         // A run in progress will be followed by a job of its own.
         let idle = conversation.active_run.is_none();
-        let Some(leaf) = conversation.leaf.as_ref().filter(|_| idle && !offline) else {
+        let Some(leaf) = conversation.leaf.as_ref().filter(|_| idle && can_write) else {
             return Ok(None);
         };
         let floor = conversation.summary.as_ref().map_or(0, |summary| depth(&summary.up_to) + 1);

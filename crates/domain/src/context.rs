@@ -9,6 +9,18 @@ pub const WINDOW: usize = 60;
 const COMPACT_AT: usize = 40;
 const KEEP: usize = 12;
 
+/// How many tool calls of one answer later turns are told of.
+const LOGGED_CALLS: usize = 16;
+const EARLIER_CALLS: &str = "(Earlier calls are not listed.)";
+
+/// Adds to a log of tool calls, which keeps the latest.
+pub fn log_calls(log: &mut Vec<String>, lines: impl IntoIterator<Item = String>) {
+    log.extend(lines);
+    if log.len() > LOGGED_CALLS {
+        log.splice(..log.len() - LOGGED_CALLS, [EARLIER_CALLS.to_owned()]);
+    }
+}
+
 /// How many of the newest messages fit `budget` whole. `sizes` are in tokens, newest first.
 ///
 /// The last exchange may take four times the budget, since the next question is usually about it.

@@ -79,6 +79,9 @@ pub fn check_config(config: &Config) -> Result<(), Problem> {
             return Err(Problem::bad_request(format!("{name} must be from {least} to {most}.")));
         }
     }
+    if config.context_windows.values().any(|tokens| *tokens < 2_048) {
+        return Err(Problem::bad_request("A context window must be at least 2048 tokens."));
+    }
     let prices = config.prices.values().flat_map(|price| [price.input, price.output]);
     prices
         .chain([limits.user_daily_cost_usd, limits.daily_cost_usd])

@@ -1,6 +1,7 @@
 //! Checks the plan that the orchestrator's model wrote.
 
 use consort_protocol::{Agent, Subtask};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::text::clip;
@@ -17,29 +18,35 @@ const ID_BYTES: usize = 40;
 pub struct Plan {
     pub rationale: String,
     pub subtasks: Vec<Subtask>,
+    /// Those of its agents that search before they write, and so have a deadline of their own.
+    pub searchers: Vec<Agent>,
 }
 
 /// What this turn may use.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct Capabilities {
-    pub documents: bool,
-    pub web: bool,
+    pub specialists: Vec<Specialist>,
     pub max_subtasks: usize,
 }
 
+#[derive(Clone, Copy, Debug)]
+pub struct Specialist {
+    pub agent: Agent,
+    pub searches: bool,
+    /// Why it cannot be used in this turn.
+    pub unavailable: Option<&'static str>,
+}
+
 impl Capabilities {
-    pub fn agents(self) -> Vec<Agent> {
-        let agents =
-            [(Agent::Research, self.web), (Agent::Rag, self.documents), (Agent::Code, true)];
-        agents.into_iter().filter_map(|(agent, usable)| usable.then_some(agent)).collect()
+    pub fn offered(&self) -> Vec<&'static str> {
+        let usable = self.specialists.iter().filter(|specialist| specialist.unavailable.is_none());
+        usable.map(|specialist| specialist.agent.name()).collect()
     }
 }
 
 /// The text is sent back to the model, which gets one chance to repair its plan.
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum PlanError {
-    #[error("the arguments do not fit the schema: {0}")]
-    Malformed(String),
     #[error("a plan needs from 1 to {0} subtasks")]
     Size(usize),
     #[error("each subtask needs an input, and an id of at most {ID_BYTES} characters")]
@@ -48,8 +55,8 @@ pub enum PlanError {
     DuplicateId(String),
     #[error("subtask {0:?} repeats another")]
     DuplicateWork(String),
-    #[error("there is no agent {0:?}; use research, rag or code")]
-    UnknownAgent(String),
+    #[error("there is no agent {0:?}; use one of {1}")]
+    UnknownAgent(String, String),
     #[error("dependsOn names {0:?}, which is not a subtask")]
     UnknownDependency(String),
     #[error(
@@ -58,47 +65,44 @@ pub enum PlanError {
     TooManyDocuments,
     #[error("the dependencies form a cycle")]
     Cycle,
-    #[error("the user has no documents, so rag cannot be used")]
-    NoDocuments,
-    #[error("web search is off for this question, so research cannot be used")]
-    NoWeb,
+    #[error("{1}, so {0} cannot be used")]
+    Unavailable(String, &'static str),
 }
 
-#[derive(Deserialize)]
-struct Written {
+/// The arguments of `delegate`. The comments on its fields are what the model reads.
+#[derive(Deserialize, JsonSchema)]
+pub struct WrittenPlan {
+    /// One short sentence, shown to the user while they wait.
     #[serde(default)]
     rationale: String,
     subtasks: Vec<WrittenSubtask>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 struct WrittenSubtask {
+    /// A short name, unique in this plan.
     id: String,
     agent: String,
+    /// What to find out or write.
     input: String,
-    depends_on: Option<Vec<String>>,
+    /// For an agent that searches: one to three searches.
     queries: Option<Vec<String>>,
+    /// For rag: the names of documents to read whole, in place of searching.
     read: Option<Vec<String>>,
+    /// The ids of subtasks whose results this one needs.
+    depends_on: Option<Vec<String>>,
 }
 
 impl Plan {
-    /// Reads the arguments of a `delegate` call. `preamble`, the text before the call, is the
-    /// rationale where the call gives none.
-    pub fn parse(
-        arguments: &str,
-        preamble: &str,
-        capabilities: Capabilities,
-    ) -> Result<Self, PlanError> {
-        let written: Written = serde_json::from_str(arguments)
-            .map_err(|error| PlanError::Malformed(clip(&error.to_string(), 200)))?;
+    pub fn check(written: WrittenPlan, capabilities: &Capabilities) -> Result<Self, PlanError> {
         if !(1..=capabilities.max_subtasks).contains(&written.subtasks.len()) {
             return Err(PlanError::Size(capabilities.max_subtasks));
         }
         let mut subtasks: Vec<Subtask> = Vec::new();
         for subtask in written.subtasks {
             let subtask = subtask.check(capabilities)?;
-            let reserved = [Agent::Orchestrator, Agent::Summarizer].map(Agent::name);
+            let reserved = [Agent::ORCHESTRATOR, Agent::SUMMARIZER].map(Agent::name);
             if reserved.contains(&&*subtask.id) || subtasks.iter().any(|s| s.id == subtask.id) {
                 return Err(PlanError::DuplicateId(subtask.id));
             }
@@ -109,9 +113,21 @@ impl Plan {
             }
             subtasks.push(subtask);
         }
-        let rationale = [written.rationale.trim(), preamble.trim()];
-        let rationale = rationale.into_iter().find(|text| !text.is_empty()).unwrap_or_default();
-        Ok(Self { rationale: clip(rationale, RATIONALE_CHARACTERS), subtasks: in_order(subtasks)? })
+        let searchers = capabilities.specialists.iter().filter(|specialist| specialist.searches);
+        Ok(Self {
+            rationale: String::new(),
+            subtasks: in_order(subtasks)?,
+            searchers: searchers.map(|specialist| specialist.agent).collect(),
+        }
+        .or_because(&written.rationale))
+    }
+
+    /// Gives it a rationale, if it has none.
+    pub fn or_because(mut self, rationale: &str) -> Self {
+        if self.rationale.is_empty() {
+            self.rationale = clip(rationale.trim(), RATIONALE_CHARACTERS);
+        }
+        self
     }
 
     /// A plan that needs no model: each of `agents` takes the question as it was asked.
@@ -124,18 +140,22 @@ impl Plan {
             queries: Vec::new(),
             read: Vec::new(),
         };
-        Self { rationale: rationale.to_owned(), subtasks: agents.iter().map(subtask).collect() }
+        Self {
+            rationale: rationale.to_owned(),
+            subtasks: agents.iter().map(subtask).collect(),
+            searchers: vec![Agent::RESEARCH],
+        }
     }
 
     /// Makes sure that the plan searches the web, as the user asked.
     pub fn with_research(mut self, question: &str) -> Self {
-        if self.subtasks.iter().all(|subtask| subtask.agent != Agent::Research) {
+        if self.subtasks.iter().all(|subtask| subtask.agent != Agent::RESEARCH) {
             let mut research =
-                Self::straight_to(&[Agent::Research], question, "").subtasks.remove(0);
+                Self::straight_to(&[Agent::RESEARCH], question, "").subtasks.remove(0);
             while self.subtasks.iter().any(|subtask| subtask.id == research.id) {
                 research.id.push('2');
             }
-            for code in self.subtasks.iter_mut().filter(|subtask| subtask.agent == Agent::Code) {
+            for code in self.subtasks.iter_mut().filter(|subtask| subtask.agent == Agent::CODE) {
                 code.depends_on.push(research.id.clone());
             }
             self.subtasks.insert(0, research);
@@ -153,14 +173,22 @@ pub fn queries(subtask: &Subtask) -> Vec<String> {
 }
 
 impl WrittenSubtask {
-    fn check(self, capabilities: Capabilities) -> Result<Subtask, PlanError> {
-        let agent = match self.agent.as_str() {
-            "research" if capabilities.web => Agent::Research,
-            "research" => return Err(PlanError::NoWeb),
-            "rag" if capabilities.documents => Agent::Rag,
-            "rag" => return Err(PlanError::NoDocuments),
-            "code" => Agent::Code,
-            other => return Err(PlanError::UnknownAgent(clip(other, 40))),
+    fn check(self, capabilities: &Capabilities) -> Result<Subtask, PlanError> {
+        let named = capabilities
+            .specialists
+            .iter()
+            .find(|specialist| specialist.agent.name() == self.agent);
+        let agent = match named {
+            Some(Specialist { agent, unavailable: None, .. }) => *agent,
+            Some(Specialist { unavailable: Some(why), .. }) => {
+                return Err(PlanError::Unavailable(self.agent, why));
+            }
+            None => {
+                return Err(PlanError::UnknownAgent(
+                    clip(&self.agent, 40),
+                    capabilities.offered().join(", "),
+                ));
+            }
         };
         if self.id.is_empty() || self.id.len() > ID_BYTES || self.input.trim().is_empty() {
             return Err(PlanError::Incomplete);
@@ -209,8 +237,12 @@ mod tests {
             .iter()
             .map(|(id, agent, input, on)| json!({"id": id, "agent": agent, "input": input, "dependsOn": on}))
             .collect();
-        let capabilities = Capabilities { documents: false, web: true, max_subtasks: 2 };
-        Plan::parse(&json!({"subtasks": subtasks}).to_string(), "Looking.", capabilities)
+        let agents = [(Agent::RESEARCH, None), (Agent::RAG, Some("no")), (Agent::CODE, None)];
+        let specialists =
+            agents.map(|(agent, unavailable)| Specialist { agent, searches: false, unavailable });
+        let capabilities = Capabilities { specialists: specialists.into(), max_subtasks: 2 };
+        let written = serde_json::from_value(json!({"subtasks": subtasks})).unwrap();
+        Plan::check(written, &capabilities).map(|plan| plan.or_because("Looking."))
     }
 
     #[test]
@@ -221,11 +253,14 @@ mod tests {
         assert_eq!(parse(&[a, a, a]), Err(Size(2)));
         assert_eq!(parse(&[a, ("a", "code", "y", &[])]), Err(DuplicateId("a".into())));
         assert_eq!(parse(&[a, ("b", "code", "X", &[])]), Err(DuplicateWork("b".into())));
-        assert_eq!(parse(&[("a", "poet", "x", &[])]), Err(UnknownAgent("poet".into())));
+        assert_eq!(
+            parse(&[("a", "poet", "x", &[])]),
+            Err(UnknownAgent("poet".into(), "research, code".into()))
+        );
         assert_eq!(parse(&[("a", "code", "x", &["z"])]), Err(UnknownDependency("z".into())));
         assert_eq!(parse(&[("a", "code", "x", &["b"]), ("b", "code", "y", &["a"])]), Err(Cycle));
         assert_eq!(parse(&[("a", "code", "x", &["a"])]), Err(Cycle));
-        assert_eq!(parse(&[("a", "rag", "x", &[])]), Err(NoDocuments));
+        assert_eq!(parse(&[("a", "rag", "x", &[])]), Err(Unavailable("rag".into(), "no")));
         assert_eq!(parse(&[("a", "code", " ", &[])]), Err(Incomplete));
     }
 

@@ -42,6 +42,15 @@ pub fn refers_back(question: &str) -> bool {
         && (follows || words.iter().any(|word| POINTING.contains(&word.as_str())))
 }
 
+/// The newest of `questions`, after an earlier one if it leans on that. They are newest first.
+pub fn subject(questions: &[&str]) -> String {
+    let Some((question, earlier)) = questions.split_first() else { return String::new() };
+    match earlier.iter().find(|earlier| !refers_back(earlier)).filter(|_| refers_back(question)) {
+        Some(earlier) => format!("{} {question}", crate::text::head(earlier, 300)),
+        None => (*question).to_owned(),
+    }
+}
+
 /// Whether `question` seems to want a summary. Only the offline model may go by this.
 pub fn asks_for_summary(question: &str) -> bool {
     let asks = |word: &String, start: &str| {

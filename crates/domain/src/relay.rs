@@ -56,7 +56,7 @@ impl Relay {
                 self.holding = self.has_tools;
             }
             Event::Plan { subtasks, .. } => {
-                self.has_tools = subtasks.iter().any(|task| task.agent == Agent::Code);
+                self.has_tools = subtasks.iter().any(|task| task.agent == Agent::CODE);
                 self.holding = self.has_tools;
             }
             Event::Final { .. } => self.release(),

@@ -87,6 +87,39 @@ pub fn escape_markdown(text: &str) -> String {
     escaped
 }
 
+/// What [`tagged`] was given.
+pub struct Tagged {
+    attributes: Vec<(String, String)>,
+    pub text: String,
+}
+
+impl Tagged {
+    pub fn attribute(&self, name: &str) -> &str {
+        self.attributes.iter().find(|(known, _)| known == name).map_or("", |(_, value)| value)
+    }
+}
+
+/// Each piece of `text` that [`tagged`] wrote with `tag`.
+pub fn untagged(tag: &str, text: &str) -> Vec<Tagged> {
+    let (open, close) = (format!("<{tag}"), format!("\n</{tag}>"));
+    let entities = [("&quot;", "\""), ("&lt;", "<"), ("&gt;", ">"), ("&amp;", "&")];
+    let unescape = |value: &str| {
+        entities.iter().fold(value.to_owned(), |value, (entity, sign)| value.replace(entity, sign))
+    };
+    let read = |piece: &str| {
+        let (head, inner) = piece.strip_suffix(&close)?.split_once(&open)?.1.split_once(">\n")?;
+        let pairs = head.split_terminator('"').collect::<Vec<_>>();
+        let attributes = pairs
+            .chunks_exact(2)
+            .map(|pair| (pair[0].trim_matches([' ', '=']).to_owned(), unescape(pair[1])));
+        Some(Tagged {
+            attributes: attributes.collect(),
+            text: inner.replace(&format!("<\\/{tag}"), &format!("</{tag}")),
+        })
+    };
+    text.split_inclusive(&close).filter_map(read).collect()
+}
+
 /// `text` inside a tag that it cannot close. The rest is left exact, so that it can be quoted.
 pub fn tagged(tag: &str, attributes: &[(&str, &str)], text: &str) -> String {
     let attributes = attributes.iter().filter(|(_, value)| !value.is_empty());

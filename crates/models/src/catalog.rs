@@ -50,6 +50,10 @@ pub struct ModelName {
 }
 
 impl Provider {
+    pub(crate) fn is_language_model(self) -> bool {
+        self != Self::Offline
+    }
+
     pub fn name(self) -> &'static str {
         PROVIDERS.iter().find(|(provider, _)| *provider == self).map_or("", |(_, name)| name)
     }
@@ -112,6 +116,20 @@ pub(crate) fn price(name: &str, set: &BTreeMap<String, Price>) -> Price {
         .or(own_machine)
         .or_else(listed)
         .unwrap_or(UNKNOWN_PRICE)
+}
+
+/// The tokens that `PROVIDER:MODEL` takes, its reply included. The admin's figures come first.
+pub(crate) fn context_window(name: &str, set: &BTreeMap<String, u32>) -> u64 {
+    let (provider, model) = name.split_once(':').unwrap_or((name, ""));
+    let usual = match (provider, version(model, "claude-")) {
+        ("offline", _) => u32::MAX,
+        // Its default. It cuts the start off a longer prompt, and reports no error.
+        ("ollama", _) => 4_096,
+        (_, Some((5.., _))) if !model.contains("haiku") => 1_000_000,
+        (_, Some(_)) => 200_000,
+        _ => 128_000,
+    };
+    set.get(name).or(set.get(model)).copied().unwrap_or(usual).into()
 }
 
 /// The version in a name such as `claude-sonnet-5-5` or `gpt-5.4-mini`, if it is of `family`.

@@ -1,6 +1,5 @@
 //! Generation: picks the model for a role, retries it, and falls back to the next.
 
-use std::borrow::Cow;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,13 +8,14 @@ use consort_protocol::{Config, ModelRole, Problem, RoleSettings};
 use futures::TryStreamExt;
 use tokio::time::{sleep, timeout};
 
+use crate::catalog;
 use crate::fault::Kind;
 use crate::meter::{Charge, Tokens};
 use crate::metrics::Metric;
 use crate::providers::{Call, Delta, Providers};
-use crate::repair::{drop_old_images, drop_old_turns, repair};
+use crate::repair::{drop_old_images, has_old_images, repair};
 use crate::{
-    Block, Embedder, Fault, Meter, ModelName, ModelSettings, Offline, Provider, Reply, Request,
+    Block, Embedder, Fault, Meter, ModelName, ModelSettings, Prompt, Provider, Reply, Request,
     Stop, Turn,
 };
 
@@ -59,9 +59,9 @@ impl Models {
         Self { embedder: local.or_else(|| crate::providers::embedder(&providers)), providers }
     }
 
-    pub fn is_offline(&self, config: &Config) -> bool {
-        self.named(config, ModelRole::Orchestrator, None)
-            .is_ok_and(|name| name.provider == Provider::Offline)
+    /// Whether `role` has a model that can write, summarise and read pictures.
+    pub fn has_language_model(&self, config: &Config, role: ModelRole) -> bool {
+        self.named(config, role, None).map_or(true, |name| name.provider.is_language_model())
     }
 
     /// The models that users may choose from. The first is the default.
@@ -116,10 +116,11 @@ impl Models {
         role: ModelRole,
         output: u64,
     ) -> Result<u64> {
-        match self.serving(&meter.config, role, meter.spender.model.as_ref())? {
-            model if model.starts_with(Provider::Offline.name()) => Ok(u64::MAX),
-            model => meter.affordable_prompt(&model, output).await,
+        let chosen = meter.spender.model.as_ref();
+        if !self.named(&meter.config, role, chosen)?.provider.is_language_model() {
+            return Ok(u64::MAX);
         }
+        meter.affordable_prompt(&self.serving(&meter.config, role, chosen)?, output).await
     }
 
     /// Fails with a [`Problem`] where trying again cannot help. Dropping the future closes the
@@ -127,10 +128,11 @@ impl Models {
     pub async fn generate(
         &self,
         meter: &Meter,
-        request: &Request,
+        prompt: &dyn Prompt,
         progress: &mut (dyn FnMut(Progress) + Send),
     ) -> Result<Reply> {
-        let first = self.named(&meter.config, request.role, meter.spender.model.as_ref())?;
+        let role = prompt.role();
+        let first = self.named(&meter.config, role, meter.spender.model.as_ref())?;
         let fallbacks = match &meter.config.fallback_models {
             Some(names) => {
                 names.iter().map(|name| ModelName::parse(name)).collect::<Result<_, _>>()?
@@ -140,28 +142,38 @@ impl Models {
         let fallbacks = fallbacks.iter().filter(|name| **name != first);
         let mut failures: Vec<(Fault, String)> = Vec::new();
         for name in [&first].into_iter().chain(fallbacks) {
-            let id = name.id(request.role, &self.providers.settings.region);
+            let id = name.id(role, &self.providers.settings.region);
             let model = format!("{}:{id}", name.provider.name());
             if let Some((fault, failed)) = failures.last() {
                 progress(Progress::Failed(&fault.problem(failed)));
                 progress(Progress::Again { fallback: Some(&model) });
                 Metric::Fallback.emit();
             }
-            let mut request = Cow::Borrowed(request);
-            let mut tried = 0;
+            let window = catalog::context_window(&model, &meter.config.context_windows);
+            // A tenth is left spare, because a prompt's tokens are only estimated.
+            let mut room = (window - output_cap(&meter.config, role).min(window / 4)) / 10 * 9;
+            let (mut tried, mut without_images) = (0, false);
             let fault = loop {
-                let fault = match self
-                    .try_once(meter, name.provider, &id, Request::clone(&request), progress)
-                    .await?
-                {
-                    Ok(reply) => return Ok(reply),
-                    Err(fault) => fault,
-                };
+                let mut request = prompt.fit(room);
+                let size = request.tokens();
+                let has_old_images = has_old_images(&request);
+                if without_images {
+                    drop_old_images(&mut request);
+                }
+                let fault =
+                    match self.try_once(meter, name.provider, &id, request, progress).await? {
+                        Ok(reply) => return Ok(reply),
+                        Err(fault) => fault,
+                    };
                 tracing::warn!(error = fault.problem(&model).message, "a model call failed");
                 // Something stored must not make a model refuse the conversation for good.
                 let lightened = match fault.kind {
-                    Kind::Images => drop_old_images(request.to_mut()),
-                    Kind::TooLong => drop_old_turns(request.to_mut()),
+                    Kind::Images => has_old_images && !std::mem::replace(&mut without_images, true),
+                    // Its window is smaller than it was taken to be.
+                    Kind::TooLong => {
+                        room = size * 2 / 3;
+                        prompt.fit(room).tokens() < size
+                    }
                     _ => false,
                 };
                 if !lightened {
@@ -191,18 +203,12 @@ impl Models {
         system: &str,
         text: String,
     ) -> Result<Option<String>> {
-        if self.named(&meter.config, role, None)?.provider == Provider::Offline {
+        if !self.has_language_model(&meter.config, role) {
             return Ok(None);
         }
         let turns = vec![Turn::user(text)];
-        let request = Request {
-            role,
-            purpose,
-            system: system.to_owned(),
-            turns,
-            tools: Vec::new(),
-            offline: Offline::Say(String::new()),
-        };
+        let request =
+            Request { role, purpose, system: system.to_owned(), turns, tools: Vec::new() };
         Ok(Some(self.generate(meter, &request, &mut |_| {}).await?.text()))
     }
 
@@ -218,19 +224,11 @@ impl Models {
         let model = format!("{}:{id}", provider.name());
         let origin = repair(&mut request, &model);
         let settings = role_settings(&meter.config, request.role);
-        let usual = meter.config.limits.max_output_tokens;
-        let cap = settings.max_output_tokens.unwrap_or(match request.role {
-            ModelRole::Code | ModelRole::Report => 2 * usual,
-            ModelRole::Title => usual.min(400),
-            _ => usual,
-        });
-        let charge = Charge {
-            model,
-            purpose: request.purpose,
-            counts_tokens: provider != Provider::Offline,
-        };
+        let cap = output_cap(&meter.config, request.role);
+        let charge =
+            Charge { model, purpose: request.purpose, counts_tokens: provider.is_language_model() };
         let input = request.tokens();
-        let ticket = meter.reserve(charge, input, cap.into()).await?;
+        let ticket = meter.reserve(charge, input, cap).await?;
         let idle = Duration::from_secs(meter.config.limits.model_idle_seconds.into());
         let silent =
             |_| Fault::transient(format!("it sent nothing for {} seconds", idle.as_secs()));
@@ -274,6 +272,15 @@ impl Models {
         meter.settle(ticket, reply.is_ok()).await;
         Ok(reply)
     }
+}
+
+fn output_cap(config: &Config, role: ModelRole) -> u64 {
+    let usual = config.limits.max_output_tokens;
+    u64::from(role_settings(config, role).max_output_tokens.unwrap_or(match role {
+        ModelRole::Code | ModelRole::Report => 2 * usual,
+        ModelRole::Title => usual.min(400),
+        _ => usual,
+    }))
 }
 
 fn role_settings(config: &Config, role: ModelRole) -> RoleSettings {

@@ -90,7 +90,7 @@ impl Fault {
             }
             Kind::Credentials => format!("Check {}_API_KEY, and that its account has credit.", provider.to_uppercase()),
             Kind::UnknownModel => "Check the model's name, and that it is offered at this address or in this region.".to_owned(),
-            Kind::TooLong => "Ask something shorter, or have an admin lower contextTokens and evidenceTokens.".to_owned(),
+            Kind::TooLong => "Ask something shorter, or choose a model with a larger context window.".to_owned(),
             Kind::Images => "Ask without images, or choose a model that takes them.".to_owned(),
             Kind::Refused => "Reword the question, or have an admin check the model's settings.".to_owned(),
         };

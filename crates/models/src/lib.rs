@@ -17,7 +17,7 @@ pub use client::{Models, Progress};
 pub use embed::{Embedder, Embedding, Readiness};
 pub use fault::{Fault, Transient};
 pub use meter::{Meter, Spender, release_holds};
-pub use request::{Block, Offline, Reply, Request, Stop, Tool, ToolCall, Turn};
+pub use request::{Block, Prompt, Reply, Request, Stop, ToolCall, ToolDeclaration, Turn};
 pub use settings::{EmbeddingChoice, ModelSettings};
 
 /// How every prompt that answers a user begins.

@@ -49,20 +49,18 @@ pub fn repair(request: &mut Request, model: &str) -> u64 {
     origin
 }
 
-/// Removes the images of earlier turns, for a model that takes none. Says whether there were any.
-pub fn drop_old_images(request: &mut Request) -> bool {
-    let earlier = request.turns.len().saturating_sub(1);
-    let blocks = request.turns[..earlier].iter_mut().flat_map(|turn| &mut turn.blocks);
-    blocks
-        .filter(|block| matches!(block, Block::Image { .. }))
-        .map(|block| *block = omitted_image())
-        .count()
-        > 0
+pub fn has_old_images(request: &Request) -> bool {
+    let mut blocks = request.turns.iter().rev().skip(1).flat_map(|turn| &turn.blocks);
+    blocks.any(|block| matches!(block, Block::Image { .. }))
 }
 
-/// Removes the older half of the turns, for a model with a small window. Says whether there were any.
-pub fn drop_old_turns(request: &mut Request) -> bool {
-    request.turns.drain(..request.turns.len() / 2).count() > 0
+/// Removes the images of earlier turns, for a model that takes none.
+pub fn drop_old_images(request: &mut Request) {
+    for block in request.turns.iter_mut().rev().skip(1).flat_map(|turn| &mut turn.blocks) {
+        if matches!(block, Block::Image { .. }) {
+            *block = omitted_image();
+        }
+    }
 }
 
 fn omitted_image() -> Block {
@@ -183,22 +181,15 @@ mod tests {
     use proptest::test_runner::RngSeed;
 
     use super::*;
-    use crate::{Offline, Tool};
+    use crate::ToolDeclaration;
 
     fn request(turns: Vec<Turn>, with_tools: bool) -> Request {
-        let tools = Vec::from_iter(with_tools.then_some(Tool {
+        let tools = Vec::from_iter(with_tools.then_some(ToolDeclaration {
             name: "run",
             description: "",
             schema: serde_json::json!({}),
         }));
-        Request {
-            role: ModelRole::Code,
-            purpose: "test",
-            system: "Be brief.".into(),
-            turns,
-            tools,
-            offline: Offline::Say(String::new()),
-        }
+        Request { role: ModelRole::Code, purpose: "test", system: "Be brief.".into(), turns, tools }
     }
 
     fn block() -> impl Strategy<Value = Block> {

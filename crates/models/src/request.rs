@@ -1,9 +1,8 @@
 //! A call to a model and its reply, in no provider's format.
 
 use bytes::Bytes;
-use consort_domain::plan::Capabilities;
 use consort_domain::text::tokens;
-use consort_protocol::{ModelRole, Source, Speaker};
+use consort_protocol::{ModelRole, Speaker};
 use serde::{Deserialize, Serialize};
 
 /// What an image costs once it has been scaled down for a model.
@@ -16,23 +15,24 @@ pub struct Request {
     pub purpose: &'static str,
     pub system: String,
     pub turns: Vec<Turn>,
-    pub tools: Vec<Tool>,
-    pub offline: Offline,
+    pub tools: Vec<ToolDeclaration>,
 }
 
-/// What the offline model does in a language model's place.
-#[derive(Clone, Debug)]
-pub enum Offline {
-    Route {
-        question: String,
-        capabilities: Capabilities,
-    },
-    Quote {
-        question: String,
-        sources: Vec<Source>,
-    },
-    /// The job needs a language model. This says so, or is the best that can be done without one.
-    Say(String),
+/// A request that can be made smaller. Each model that is tried is sent what fits its window.
+pub trait Prompt: Sync {
+    fn role(&self) -> ModelRole;
+    /// As near to `room` tokens as what cannot be left out allows.
+    fn fit(&self, room: u64) -> Request;
+}
+
+impl Prompt for Request {
+    fn role(&self) -> ModelRole {
+        self.role
+    }
+
+    fn fit(&self, _room: u64) -> Request {
+        self.clone()
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -76,7 +76,7 @@ pub struct ToolCall {
 }
 
 #[derive(Clone, Debug)]
-pub struct Tool {
+pub struct ToolDeclaration {
     pub name: &'static str,
     pub description: &'static str,
     pub schema: serde_json::Value,
@@ -96,12 +96,24 @@ pub enum Stop {
 }
 
 impl Turn {
+    pub fn tool_calls(&self) -> impl Iterator<Item = &ToolCall> {
+        self.blocks.iter().filter_map(Block::tool_call)
+    }
+
     pub fn user(text: impl Into<String>) -> Self {
         Self { speaker: Speaker::User, blocks: vec![Block::Text(text.into())] }
     }
 }
 
 impl Block {
+    fn tool_call(&self) -> Option<&ToolCall> {
+        if let Self::ToolCall(call) = self { Some(call) } else { None }
+    }
+
+    pub fn text(&self) -> Option<&str> {
+        if let Self::Text(text) = self { Some(text) } else { None }
+    }
+
     pub fn tokens(&self) -> u64 {
         match self {
             Self::Text(text)
@@ -123,7 +135,7 @@ impl ToolCall {
 
 impl Request {
     /// An estimate of the prompt.
-    pub(crate) fn tokens(&self) -> u64 {
+    pub fn tokens(&self) -> u64 {
         let tools = self
             .tools
             .iter()
@@ -135,18 +147,11 @@ impl Request {
 
 impl Reply {
     pub fn text(&self) -> String {
-        self.blocks
-            .iter()
-            .filter_map(
-                |block| if let Block::Text(text) = block { Some(text.as_str()) } else { None },
-            )
-            .collect()
+        self.blocks.iter().filter_map(Block::text).collect()
     }
 
     pub fn tool_calls(&self) -> impl Iterator<Item = &ToolCall> {
-        self.blocks
-            .iter()
-            .filter_map(|block| if let Block::ToolCall(call) = block { Some(call) } else { None })
+        self.blocks.iter().filter_map(Block::tool_call)
     }
 
     /// The reply as history for the next call.

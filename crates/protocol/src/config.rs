@@ -16,6 +16,8 @@ pub struct Config {
     pub allowed_models: Vec<String>,
     /// Prices by `PROVIDER:MODEL`, or by the model's name alone.
     pub prices: BTreeMap<String, Price>,
+    /// Context windows in tokens, named as prices are.
+    pub context_windows: BTreeMap<String, u32>,
     pub limits: Limits,
     /// Standing instructions for the whole team.
     pub instructions: String,

@@ -5,6 +5,7 @@ use std::ops::AddAssign;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use crate::Agent;
 use crate::{Location, Message, MessageStatus, Millis, Mode, Problem};
 
 /// An event with its place in a run. `history`, `changed`, `pong` and refusals belong to no run.
@@ -158,30 +159,6 @@ pub enum PlanMode {
     Direct,
     Delegate,
     DeepResearch,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Agent {
-    Orchestrator,
-    Research,
-    Rag,
-    Code,
-    Summarizer,
-    DeepResearch,
-}
-
-impl Agent {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Orchestrator => "orchestrator",
-            Self::Research => "research",
-            Self::Rag => "rag",
-            Self::Code => "code",
-            Self::Summarizer => "summarizer",
-            Self::DeepResearch => "deep_research",
-        }
-    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]

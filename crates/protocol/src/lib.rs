@@ -4,6 +4,7 @@
 
 mod account;
 mod admin;
+mod agent;
 mod config;
 mod conversation;
 mod document;
@@ -16,6 +17,7 @@ mod service;
 
 pub use account::*;
 pub use admin::*;
+pub use agent::*;
 pub use config::*;
 pub use conversation::*;
 pub use document::*;

@@ -1,6 +1,7 @@
 //! What a run's end changes outside the run: the answer, the conversation's lease and the next job.
 
 use anyhow::Result;
+use consort_domain::context::log_calls;
 use consort_domain::frame;
 use consort_domain::run::{Answer, Effects, Output, Run, Superseded, without_gaps};
 use consort_protocol::{Event, MessageStatus, Speaker};
@@ -20,6 +21,7 @@ pub(crate) async fn conclude(
 ) -> Result<Vec<Write>> {
     let (store, chat, ask) = (&runs.store, &key.chat, run.ask.clone());
     let mut continued_report = None;
+    let mut tool_log = Vec::new();
     if ask.continues {
         // A continuation that got nowhere must not cost what was already written.
         let earlier =
@@ -35,6 +37,7 @@ pub(crate) async fn conclude(
                 effects.events.extend(again);
             }
         }
+        tool_log = earlier.tool_log;
         continued_report = earlier.report_url.map(|_| format!("/api/reports/{}", run.id));
         draft.outputs.push(Output { sources: earlier.sources, ..Output::default() });
     }
@@ -50,7 +53,9 @@ pub(crate) async fn conclude(
     );
     (row.status, row.run_id) = (status, Some(run.id.clone()));
     row.earlier_runs = ask.earlier_runs;
+    log_calls(&mut tool_log, run.jobs.iter().flat_map(|job| job.tool_log.clone()));
     let body = Body {
+        tool_log,
         content,
         sources,
         notices,

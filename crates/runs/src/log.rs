@@ -237,11 +237,11 @@ impl<'a> RunLog<'a> {
 
     async fn dispatch(&self, Dispatch { job, agent, delay, dead }: Dispatch, run: &Run) {
         let agent = match agent {
-            Agent::DeepResearch if !dead => {
+            Agent::DEEP_RESEARCH if !dead => {
                 return self.runs.start_research(&self.key, &run.trace_id, run.version).await;
             }
             // It has no queue of its own.
-            Agent::DeepResearch => Agent::Research,
+            Agent::DEEP_RESEARCH => Agent::RESEARCH,
             agent => agent,
         };
         self.runs

@@ -58,7 +58,7 @@ impl RunRecords {
             tokio::try_join!(self.store.conversation(chat), self.store.runs(chat, &paging))?;
         let mut tasks = Vec::new();
         for run in page.items {
-            for job in run.jobs.into_iter().filter(|job| job.task.agent != Agent::Orchestrator) {
+            for job in run.jobs.into_iter().filter(|job| job.task.agent != Agent::ORCHESTRATOR) {
                 let error = job.error.filter(|_| job.state != JobState::Completed);
                 tasks.push(Task {
                     run_id: run.id.clone(),

@@ -39,6 +39,9 @@ pub struct Body {
     pub error: Option<Problem>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub report_url: Option<String>,
+    /// A line on each tool call that went into the answer.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tool_log: Vec<String>,
 }
 
 /// A new id for a message that follows `parent`.
@@ -157,7 +160,8 @@ impl Store {
     }
 
     pub async fn message(&self, step: Step) -> Result<Message> {
-        let Body { content, sources, notices, error, report_url } = self.body(&step.row).await?;
+        let Body { content, sources, notices, error, report_url, .. } =
+            self.body(&step.row).await?;
         let MessageRow {
             id,
             parent,

@@ -9,6 +9,7 @@ use consort_domain::time::DAY;
 use consort_protocol::{Event, Problem, ServerEvent};
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::files::InlineOrFile;
@@ -172,6 +173,27 @@ impl Store {
             key.chat.item(format!("OUTPUT#{}#{job:02}", key.own_id())),
             &OutputRow { job, output },
         )
+    }
+
+    /// The write that appends to the record of a job's tool calls.
+    pub async fn put_step(
+        &self,
+        key: &RunKey,
+        job: usize,
+        number: usize,
+        step: &impl Serialize,
+    ) -> Result<Write> {
+        let output = self.hold(&key.chat.run_folder(key.own_id()), step).await?;
+        Write::put(
+            key.chat.item(format!("STEP#{}#{job:02}#{number:05}", key.own_id())),
+            &OutputRow { job, output },
+        )
+    }
+
+    pub async fn steps<T: DeserializeOwned>(&self, key: &RunKey, job: usize) -> Result<Vec<T>> {
+        let prefix = format!("STEP#{}#{job:02}#", key.own_id());
+        let rows = self.table.query(Query::prefix(key.chat.partition(), &prefix));
+        rows.and_then(async |row: OutputRow| self.held(&row.output).await).try_collect().await
     }
 
     /// Each job's output so far, by the job's place in the run.

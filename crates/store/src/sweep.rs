@@ -60,7 +60,7 @@ impl Store {
                 ("MSG", Some(thread)) if id < thread => {
                     folders.extend([format!("{}/messages/{id}", chat.folder())])
                 }
-                ("OUTPUT", _) if unused => folders.extend([chat.run_folder(id)]),
+                ("OUTPUT" | "STEP", _) if unused => folders.extend([chat.run_folder(id)]),
                 ("RUN" | "EVENT", _) if unused => {}
                 _ => continue,
             }

@@ -23,7 +23,7 @@ use axum::serve::ListenerExt;
 use futures::StreamExt;
 use tokio::net::TcpListener;
 
-pub use self::rules::Prompt;
+pub use self::rules::{Part, Prompt};
 use self::script::{Gate, INPUT_TOKENS, Script, Step, Who, refuse, say};
 pub use self::search::Served;
 use super::{Value, eventually};

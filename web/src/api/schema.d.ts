@@ -1040,8 +1040,8 @@ export interface components {
     schemas: {
         /** @enum {string} */
         Activity: "thinking" | "searching" | "writing";
-        /** @enum {string} */
-        Agent: "orchestrator" | "research" | "rag" | "code" | "summarizer" | "deep_research";
+        /** @description `orchestrator`, `research`, `rag`, `code`, `summarizer` or `deep_research`. A release may add more. */
+        Agent: string;
         Allowance: {
             /** Format: double */
             costTodayUsd: number;
@@ -1243,6 +1243,13 @@ export interface components {
              * @default []
              */
             allowedModels?: string[];
+            /**
+             * @description Context windows in tokens, named as prices are.
+             * @default {}
+             */
+            contextWindows?: {
+                [key: string]: number;
+            };
             /**
              * @description Tried in order when a model fails, in place of `CONSORT_FALLBACK_MODELS`.
              * @default null

@@ -126,12 +126,13 @@ function Row({ step, run, now }: { step: Step; run: Run; now: number }) {
   const share = (time: number) => `${(100 * time) / Math.max(1, now - run.startedAt)}%`;
   const { startedAt, endedAt = now } = step;
   const phases: Record<string, string> = words.phases;
+  const agentNames: Record<string, string> = words.agents;
   const task = run.plan === "direct" ? words.direct : step.input;
   return (
     <li class={`step ${step.status}`}>
       <span class="step-number">{position(step.id)}</span>
       <p class="step-name">
-        <strong>{phases[step.phase ?? ""] ?? words.agents[step.agent]}</strong>{" "}
+        <strong>{phases[step.phase ?? ""] ?? agentNames[step.agent] ?? step.agent}</strong>{" "}
         <span class="quiet">
           {facts(
             words.states[step.status],

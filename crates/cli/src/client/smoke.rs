@@ -27,10 +27,10 @@ pub async fn run(site: Site) -> Result<()> {
     let delegated = match web {
         true => (
             Chat { web_search: Some(true), ..ask("What is a lighthouse? Answer in one sentence.") },
-            Agent::Research,
+            Agent::RESEARCH,
         ),
         false => {
-            (Chat { mode: Mode::Agent, ..ask("Use the shell to work out 6 times 7.") }, Agent::Code)
+            (Chat { mode: Mode::Agent, ..ask("Use the shell to work out 6 times 7.") }, Agent::CODE)
         }
     };
     let deep = Chat {
@@ -39,10 +39,10 @@ pub async fn run(site: Site) -> Result<()> {
         ..about_note("Write a very short report on lighthouse lamps.")
     };
     let turns = [
-        ("direct", (Chat { web_search: Some(false), ..ask("Hello!") }, Agent::Orchestrator)),
+        ("direct", (Chat { web_search: Some(false), ..ask("Hello!") }, Agent::ORCHESTRATOR)),
         ("delegated", delegated),
-        ("document", (about_note("When is the lighthouse lamp cleaned?"), Agent::Rag)),
-        ("deep", (deep, Agent::DeepResearch)),
+        ("document", (about_note("When is the lighthouse lamp cleaned?"), Agent::RAG)),
+        ("deep", (deep, Agent::DEEP_RESEARCH)),
     ];
     let mut verdict = Ok(());
     for (name, (chat, agent)) in turns {
@@ -56,12 +56,12 @@ pub async fn run(site: Site) -> Result<()> {
 async fn turn(remote: &Remote, chat: Chat, agent: Agent) -> Result<String> {
     let conversation = remote.new_conversation().await?;
     let (started, mut first_word, mut worked) =
-        (Instant::now(), None, agent == Agent::Orchestrator);
+        (Instant::now(), None, agent == Agent::ORCHESTRATOR);
     let on_event = |event: &Event| {
         match event {
             Event::Token { .. } => first_word = first_word.or(Some(started.elapsed())),
             Event::Reset => first_word = None,
-            Event::ResearchProgress { percent: 100, .. } => worked |= agent == Agent::DeepResearch,
+            Event::ResearchProgress { percent: 100, .. } => worked |= agent == Agent::DEEP_RESEARCH,
             Event::Subtask { agent: done, status: TaskStatus::Completed, .. } => {
                 worked |= *done == agent
             }
@@ -81,7 +81,7 @@ async fn turn(remote: &Remote, chat: Chat, agent: Agent) -> Result<String> {
     );
     ensure!(worked, "The {} agent did no work.", agent.name());
     ensure!(
-        agent != Agent::Rag || !answer.sources.is_empty(),
+        agent != Agent::RAG || !answer.sources.is_empty(),
         "The answer cites nothing: {}",
         answer.content
     );

@@ -110,7 +110,7 @@ impl Run {
             job.step.is_some_and(|other| step != DeepStep::Search || other != DeepStep::Search)
         });
         let mut job =
-            Job::built_in(Agent::DeepResearch, earlier.map(|job| job.task.id.clone()).collect());
+            Job::built_in(Agent::DEEP_RESEARCH, earlier.map(|job| job.task.id.clone()).collect());
         (job.task.id, job.task.input, job.step) =
             (format!("{}-{}", step.name(), self.count(step) + 1), input, Some(step));
         self.jobs.push(job);

@@ -32,9 +32,6 @@ pub struct Output {
     pub sources: Vec<Source>,
     /// Why it has less than was asked for.
     pub gap: Option<String>,
-    /// How far an unfinished job has come, for its next attempt.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub progress: Option<serde_json::Value>,
 }
 
 impl Output {
@@ -164,11 +161,11 @@ pub fn without_gaps(content: &str, sources: &[Source]) -> CitedText {
 
 fn gap(job: &Job) -> String {
     let what = match job.task.agent {
-        Agent::Orchestrator | Agent::Summarizer => "Writing the answer".to_owned(),
-        Agent::DeepResearch if job.step == Some(DeepStep::Search) => {
+        Agent::ORCHESTRATOR | Agent::SUMMARIZER => "Writing the answer".to_owned(),
+        Agent::DEEP_RESEARCH if job.step == Some(DeepStep::Search) => {
             format!("The search for “{}”", clip(&job.task.input, 120))
         }
-        Agent::DeepResearch => {
+        Agent::DEEP_RESEARCH => {
             format!("The research's {} step", job.step.map_or("", DeepStep::name))
         }
         agent => format!("The {} step, “{}”,", agent.name(), clip(&job.task.input, 120)),

@@ -100,6 +100,12 @@ pub struct Job {
     /// What its latest attempt had to do without.
     #[serde(default)]
     pub notices: Vec<String>,
+    /// It searches before it writes, and the search has a deadline.
+    #[serde(default)]
+    pub searches: bool,
+    /// A line on each of its latest tool calls, for later turns.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tool_log: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -174,6 +180,8 @@ impl Job {
             deadline: None,
             error: None,
             notices: Vec::new(),
+            searches: false,
+            tool_log: Vec::new(),
         }
     }
 
@@ -190,10 +198,6 @@ impl Job {
         })
     }
 
-    pub fn gathers(&self) -> bool {
-        matches!(self.task.agent, Agent::Research | Agent::Rag)
-    }
-
     pub fn event(&self, status: TaskStatus, error: Option<String>) -> Event {
         let (task_id, agent) = (self.task.id.clone(), self.task.agent);
         Event::Subtask { task_id, agent, status, attempt: self.attempt, error }
@@ -202,7 +206,7 @@ impl Job {
     fn enter(&mut self, state: JobState, effects: &mut Effects) {
         self.state = state;
         // These are not a plan's subtasks, so they show only when in trouble.
-        if !matches!(self.task.agent, Agent::Orchestrator | Agent::DeepResearch)
+        if !matches!(self.task.agent, Agent::ORCHESTRATOR | Agent::DEEP_RESEARCH)
             || self.error.is_some()
         {
             let healthy = matches!(state, JobState::Running | JobState::Completed);
@@ -249,13 +253,13 @@ impl Run {
             } else {
                 "Agent mode was chosen."
             };
-            let plan = Plan::straight_to(&[Agent::Code], question, why);
+            let plan = Plan::straight_to(&[Agent::CODE], question, why);
             return self.adopt(plan, now, effects);
         }
         if self.ask.mode == Mode::Deep {
             return self.begin_deep(question, now, effects);
         }
-        self.jobs.push(Job::built_in(Agent::Orchestrator, Vec::new()));
+        self.jobs.push(Job::built_in(Agent::ORCHESTRATOR, Vec::new()));
         self.release(now, effects);
     }
 
@@ -279,9 +283,11 @@ impl Run {
         }
         entry.enter(JobState::Running, effects);
         let status = match (entry.task.agent, entry.step) {
-            (Agent::Research | Agent::Rag, _) | (_, Some(DeepStep::Search)) => Activity::Searching,
-            (Agent::Code | Agent::Summarizer, _) | (_, Some(DeepStep::Write)) => Activity::Writing,
-            (Agent::Orchestrator | Agent::DeepResearch, _) => Activity::Thinking,
+            (_, step) if entry.searches || step == Some(DeepStep::Search) => Activity::Searching,
+            (Agent::ORCHESTRATOR, _) | (_, Some(DeepStep::Plan | DeepStep::Reflect)) => {
+                Activity::Thinking
+            }
+            _ => Activity::Writing,
         };
         effects.events.push(Event::Status { status, memories: Vec::new() });
         let (attempt, step) = (entry.attempt, entry.step);
@@ -333,14 +339,14 @@ impl Run {
     /// Whether carrying on from this run's answer needs the code agent and its tools.
     pub fn is_code_task(&self) -> bool {
         let unfinished = |(at, job): (usize, &Job)| {
-            job.task.agent == Agent::Code && (self.answers(at) || job.state != JobState::Completed)
+            job.task.agent == Agent::CODE && (self.answers(at) || job.state != JobState::Completed)
         };
         self.jobs.iter().enumerate().any(unfinished)
     }
 
     /// What to remember, where `question` is a command that the orchestrator obeys with no model call.
     pub fn told_to_remember<'a>(&self, question: &'a str) -> Option<&'a str> {
-        let routes = self.jobs.first().is_some_and(|job| job.task.agent == Agent::Orchestrator);
+        let routes = self.jobs.first().is_some_and(|job| job.task.agent == Agent::ORCHESTRATOR);
         crate::memory::remember_command(question).filter(|_| routes && !self.ask.continues)
     }
 
@@ -399,7 +405,7 @@ impl Run {
         effects: &mut Effects,
     ) -> Result<(), Superseded> {
         self.check(claim)?;
-        if self.jobs[claim.job].task.agent == Agent::Orchestrator {
+        if self.jobs[claim.job].task.agent == Agent::ORCHESTRATOR {
             let (rationale, subtasks) = (String::new(), Vec::new());
             effects.events.push(Event::Plan { mode: PlanMode::Direct, rationale, subtasks });
         }
@@ -457,12 +463,16 @@ impl Run {
     }
 
     fn adopt(&mut self, plan: Plan, now: Millis, effects: &mut Effects) {
-        let Plan { rationale, subtasks } = plan;
-        self.jobs.extend(subtasks.iter().cloned().map(Job::new));
+        let Plan { rationale, subtasks, searchers } = plan;
+        let job = |task: &Subtask| Job {
+            searches: searchers.contains(&task.agent),
+            ..Job::new(task.clone())
+        };
+        self.jobs.extend(subtasks.iter().map(job));
         let needed = |id: &String| subtasks.iter().any(|other| other.depends_on.contains(id));
         let last: Vec<_> = subtasks.iter().map(|s| s.id.clone()).filter(|id| !needed(id)).collect();
         if last.len() > 1 {
-            self.jobs.push(Job::built_in(Agent::Summarizer, last));
+            self.jobs.push(Job::built_in(Agent::SUMMARIZER, last));
         }
         effects.events.push(Event::Plan { mode: PlanMode::Delegate, rationale, subtasks });
         self.release(now, effects);
@@ -475,7 +485,7 @@ impl Run {
             let job = &mut self.jobs[index];
             if ready && job.state == JobState::Blocked {
                 job.due = now;
-                job.deadline = (job.gathers() || job.step == Some(DeepStep::Search))
+                job.deadline = (job.searches || job.step == Some(DeepStep::Search))
                     .then_some(now + self.gather_timeout);
                 job.enter(JobState::Queued, effects);
                 self.send(index, 0, effects);
@@ -515,14 +525,16 @@ impl Run {
         } else if self.answers(index) {
             let Job { task, error, .. } = self.jobs[index].clone();
             let problem = error.unwrap_or_else(|| Problem::run_failed("The run failed."));
-            let last_resort =
-                matches!(task.agent, Agent::Orchestrator | Agent::Summarizer | Agent::DeepResearch);
+            let last_resort = matches!(
+                task.agent,
+                Agent::ORCHESTRATOR | Agent::SUMMARIZER | Agent::DEEP_RESEARCH
+            );
             if last_resort || self.ask.continues || problem.code == ErrorCode::BudgetExceeded {
                 self.ending = Some(Ending::Failed { problem });
                 return;
             }
             effects.events.push(Event::Reset);
-            self.jobs.push(Job::built_in(Agent::Summarizer, vec![task.id]));
+            self.jobs.push(Job::built_in(Agent::SUMMARIZER, vec![task.id]));
         }
         self.release(now, effects);
     }

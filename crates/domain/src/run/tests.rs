@@ -6,7 +6,7 @@ use super::*;
 fn plan(edges: &[u8]) -> Plan {
     let subtask = |(index, mask): (usize, &u8)| Subtask {
         id: format!("t{index}"),
-        agent: [Agent::Research, Agent::Code][index % 2],
+        agent: [Agent::RESEARCH, Agent::CODE][index % 2],
         input: "work".into(),
         depends_on: (0..index)
             .filter(|bit| mask >> bit & 1 == 1)
@@ -15,7 +15,11 @@ fn plan(edges: &[u8]) -> Plan {
         queries: Vec::new(),
         read: Vec::new(),
     };
-    Plan { rationale: String::new(), subtasks: edges.iter().enumerate().map(subtask).collect() }
+    Plan {
+        searchers: vec![Agent::RESEARCH, Agent::RAG],
+        rationale: String::new(),
+        subtasks: edges.iter().enumerate().map(subtask).collect(),
+    }
 }
 
 fn started(effects: &mut Effects) -> Run {

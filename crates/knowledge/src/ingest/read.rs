@@ -5,7 +5,7 @@ use bytes::Bytes;
 use consort_domain::chunk::{self, Section};
 use consort_domain::text::{clip, ranges};
 use consort_extract::{Outline, child};
-use consort_models::{Block, Meter, Offline, Provider, Request, Stop, Turn};
+use consort_models::{Block, Meter, Request, Stop, Turn};
 use consort_protocol::{DocumentStatus, ModelRole, Problem};
 use consort_store::{DocumentKey, DocumentRow};
 use futures::future::try_join_all;
@@ -74,7 +74,7 @@ impl Ingestion {
     ) -> Result<Next> {
         let (store, meter) = (&self.store, self.ingest_meter(key, row).await?);
         let outline: Outline = store.read_json(&key.outline()).await?;
-        if self.models.named(&meter.config, ModelRole::Rag, None)?.provider == Provider::Offline {
+        if !self.models.has_language_model(&meter.config, ModelRole::Rag) {
             return self
                 .merge(key, &outline, "No language model is connected to read pictures of pages.")
                 .await;
@@ -143,14 +143,13 @@ impl Ingestion {
             let mut turn = Turn::user("Write out this page.");
             turn.blocks
                 .insert(0, Block::Image { media_type: "image/jpeg".to_owned(), bytes: picture });
-            let (system, offline) = (PROMPT.to_owned(), Offline::Say(String::new()));
+            let system = PROMPT.to_owned();
             let request = Request {
                 role: ModelRole::Rag,
                 purpose: "transcribe",
                 system,
                 turns: vec![turn],
                 tools: Vec::new(),
-                offline,
             };
             transcript = match Box::pin(self.models.generate(meter, &request, &mut |_| {})).await {
                 Ok(reply) if reply.stop == Stop::Length => {

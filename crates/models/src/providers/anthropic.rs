@@ -19,7 +19,7 @@ pub(super) async fn stream(providers: &Providers, call: &Call<'_>) -> Result<Del
         "messages": request.turns.iter().map(message).collect::<Value>(),
     });
     if !request.tools.is_empty() {
-        let tool = |tool: &crate::Tool| json!({"name": tool.name, "description": tool.description, "input_schema": tool.schema});
+        let tool = |tool: &crate::ToolDeclaration| json!({"name": tool.name, "description": tool.description, "input_schema": tool.schema});
         body["tools"] = request.tools.iter().map(tool).collect();
     }
     if let Some(config) = call.claude_output_config() {

@@ -22,7 +22,7 @@ use super::{Call, Delta, Deltas, Providers, stop};
 use crate::catalog::version;
 use crate::fault::Kind;
 use crate::meter::Tokens;
-use crate::{Block, Embedder, Embedding, Fault, Tool, ToolCall, Turn};
+use crate::{Block, Embedder, Embedding, Fault, ToolCall, ToolDeclaration, Turn};
 
 /// Titan takes one text a call.
 const EMBEDDINGS_AT_ONCE: usize = 8;
@@ -84,7 +84,7 @@ fn cache_point() -> Result<wire::CachePointBlock, BuildError> {
     wire::CachePointBlock::builder().r#type(wire::CachePointType::Default).build()
 }
 
-fn tool(tool: &Tool) -> Result<wire::Tool, BuildError> {
+fn tool(tool: &ToolDeclaration) -> Result<wire::Tool, BuildError> {
     let specification =
         wire::ToolSpecification::builder().name(tool.name).description(tool.description);
     Ok(wire::Tool::ToolSpec(

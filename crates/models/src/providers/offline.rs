@@ -1,15 +1,16 @@
-//! The offline model. It routes by rule and answers by quoting, so it invents nothing.
+//! The offline model. It reads the request that any model would get, routes by rule and answers by
+//! quoting, so it invents nothing.
 
-use consort_domain::plan::Capabilities;
-use consort_domain::question::asks_for_summary;
+use consort_domain::question::{asks_for_summary, subject, urls};
 use consort_domain::quote::{excerpts, relevant};
 use consort_domain::terms::terms;
-use consort_protocol::Source;
+use consort_domain::text::untagged;
+use consort_protocol::{Location, Source, Speaker};
 use futures::{StreamExt, stream};
 use serde_json::json;
 
 use super::{Call, Delta, Deltas};
-use crate::{OFFLINE_NOTICE, Offline, Stop, ToolCall};
+use crate::{Block, OFFLINE_NOTICE, Request, Stop, ToolCall, ToolDeclaration};
 
 const SMALL_TALK: &str = "hi hello hey thanks thank good morning evening ok okay help bye";
 const NOTHING: &str =
@@ -18,12 +19,54 @@ const NO_SUMMARY: &str = "Summing up needs a language model, and none is connect
 const WEB_WORDS: [&str; 4] = ["the web", "wikipedia", "online", "the internet"];
 
 pub(super) fn stream(call: &Call<'_>) -> Deltas {
-    let delta = match &call.request.offline {
-        Offline::Route { question, capabilities } => route(question, *capabilities),
-        Offline::Quote { question, sources } => Delta::Text(quote(question, sources)),
-        Offline::Say(text) => Delta::Text(text.clone()),
+    stream::iter([Ok(reply(call.request)), Ok(Delta::Stop(Stop::Done))]).boxed()
+}
+
+fn reply(request: &Request) -> Delta {
+    // Newest first. What the user wrote ends each turn, after any material.
+    let turns = request.turns.iter().rev().filter(|turn| turn.speaker == Speaker::User);
+    let texts: Vec<Vec<&str>> =
+        turns.map(|turn| turn.blocks.iter().filter_map(Block::text).collect()).collect();
+    let questions: Vec<&str> =
+        texts.iter().map(|texts| texts.last().copied().unwrap_or_default()).collect();
+    if let Some(delegate) = request.tools.iter().find(|tool| tool.name == "delegate") {
+        return route(questions.first().unwrap_or(&""), delegate);
+    }
+    let material = texts
+        .first()
+        .and_then(|texts| texts.split_last())
+        .map(|(_, rest)| rest.concat())
+        .unwrap_or_default();
+    let sources = sources(&material);
+    Delta::Text(match request.purpose {
+        "plan" | "reflect" => "DONE".to_owned(),
+        "continue" => format!("\n\n{OFFLINE_NOTICE}"),
+        "health" => OFFLINE_NOTICE.to_owned(),
+        _ if !request.tools.is_empty() && sources.is_empty() => OFFLINE_NOTICE.to_owned(),
+        _ => match untagged("gap", &material).last().filter(|_| sources.is_empty()) {
+            Some(gap) => gap.text.clone(),
+            None => quote(&subject(&questions), &sources),
+        },
+    })
+}
+
+fn sources(material: &str) -> Vec<Source> {
+    let source = |tag: consort_domain::text::Tagged| {
+        let place = tag.attribute("location");
+        // A line's number means nothing to a reader.
+        let place = place
+            .rsplit_once("line ")
+            .filter(|(_, number)| number.parse::<u32>().is_ok())
+            .map_or(place, |(rest, _)| rest.trim_end_matches(", "));
+        Some(Source {
+            n: tag.attribute("n").parse().ok()?,
+            title: tag.attribute("title").to_owned(),
+            location: Some(Location { heading: Some(place.to_owned()), ..Location::default() }),
+            passage: tag.text,
+            ..Source::default()
+        })
     };
-    stream::iter([Ok(delta), Ok(Delta::Stop(Stop::Done))]).boxed()
+    untagged("source", material).into_iter().filter_map(source).collect()
 }
 
 fn quote(question: &str, sources: &[Source]) -> String {
@@ -34,12 +77,17 @@ fn quote(question: &str, sources: &[Source]) -> String {
     }
 }
 
-fn route(question: &str, capabilities: Capabilities) -> Delta {
+fn route(question: &str, delegate: &ToolDeclaration) -> Delta {
+    let agents = delegate
+        .schema
+        .pointer("/properties/subtasks/items/properties/agent/enum")
+        .and_then(|agents| agents.as_array());
+    let offers = |agent: &str| agents.is_some_and(|agents| agents.contains(&json!(agent)));
     let small_talk = terms(SMALL_TALK);
     let has_subject = terms(question).iter().any(|term| !small_talk.contains(term));
     let wants_web = WEB_WORDS.iter().any(|words| question.to_lowercase().contains(words))
-        || !consort_domain::question::urls(question).is_empty();
-    let (agent, rationale) = match (has_subject, capabilities.documents, capabilities.web) {
+        || !urls(question).is_empty();
+    let (agent, rationale) = match (has_subject, offers("rag"), offers("research")) {
         (true, true, web) if !(web && wants_web) => ("rag", "Searching your documents."),
         (true, _, true) => ("research", "Searching the web."),
         _ => {

@@ -35,7 +35,7 @@ pub(super) async fn stream(
     body[if provider == Provider::OpenAi { "max_completion_tokens" } else { "max_tokens" }] =
         json!(call.max_tokens);
     if !request.tools.is_empty() {
-        let tool = |tool: &crate::Tool| json!({"type": "function", "function": {"name": tool.name, "description": tool.description, "parameters": tool.schema}});
+        let tool = |tool: &crate::ToolDeclaration| json!({"type": "function", "function": {"name": tool.name, "description": tool.description, "parameters": tool.schema}});
         body["tools"] = request.tools.iter().map(tool).collect();
     }
     match (provider, version(call.model, "gpt-")) {

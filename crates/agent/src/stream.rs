@@ -1,0 +1,147 @@
+//! Streams a model's reply into the run's log.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use consort_domain::citations::{CitationFilter, CitedText};
+use consort_domain::frame;
+use consort_domain::run::Output;
+use consort_models::{Progress, Reply};
+use consort_protocol::{Event, TaskStatus};
+use tokio::sync::{Notify, mpsc};
+
+use crate::budget::Budgeted;
+use crate::{Outcome, Worker};
+
+/// The first token goes out at once, and later ones this often: each is a write and a post.
+const FLUSH: Duration = Duration::from_millis(100);
+
+pub(crate) struct StreamOptions<'a> {
+    /// Whether the text is the answer, and so goes to the user as it comes.
+    pub visible: bool,
+    /// Whether a tool call will be acted on, and the text before it therefore dropped.
+    pub calls_tools: bool,
+    /// Text that the reply carries on from, which the user has been sent.
+    pub prefix: Option<&'a CitedText>,
+}
+
+impl Worker<'_> {
+    /// Sends text that no model is writing.
+    pub(crate) async fn send_text(&self, text: &CitedText) -> Result<()> {
+        for token in frame::tokens(text) {
+            self.log.append(self.claim, token).await?;
+        }
+        Ok(())
+    }
+
+    /// Answers with words of our own.
+    pub async fn say(&self, text: &str) -> Result<Outcome> {
+        let text = CitedText::from(text);
+        self.send_text(&text).await?;
+        Ok(Outcome::Written { output: Output::written(&text, &[]), cut: false })
+    }
+
+    /// The reply, and `prefix` with its text after the citation filter: exactly what the user was sent.
+    pub(crate) async fn stream_reply(
+        &self,
+        prompt: &Budgeted,
+        options: StreamOptions<'_>,
+    ) -> Result<(Reply, Output)> {
+        let (sender, receiver) = mpsc::unbounded_channel();
+        let finished = Notify::new();
+        let generate = async {
+            let sender = sender;
+            let job = &self.run.jobs[self.claim.job];
+            let send = |event: Event| drop(sender.send(event));
+            let prefix = options.prefix.cloned().unwrap_or_default();
+            // Made at the first word, when it is known which passages the model had room for.
+            let mut filter = None;
+            let mut text = prefix.clone();
+            let say = |text: &mut CitedText, more: CitedText| {
+                text.append(&more);
+                if options.visible {
+                    frame::tokens(&more).into_iter().for_each(send);
+                }
+            };
+            let take_back = |text: &mut CitedText| {
+                if *text != prefix {
+                    *text = CitedText::default();
+                    if options.visible {
+                        send(Event::Reset);
+                    }
+                    say(text, prefix.clone());
+                }
+            };
+            let (mut retrying, mut calling) = (false, false);
+            let mut progress = |progress: Progress| match progress {
+                Progress::Text(_) if calling => {}
+                Progress::Text(piece) => {
+                    let filter = filter.get_or_insert_with(|| CitationFilter::new(&prompt.shown()));
+                    say(&mut text, filter.push(piece));
+                }
+                // What led up to a call is not the answer, and is taken back without waiting for the call's end.
+                Progress::Calling if options.calls_tools => {
+                    (calling, filter) = (true, None);
+                    take_back(&mut text);
+                }
+                Progress::Calling => {}
+                Progress::Failed(problem) => {
+                    retrying = true;
+                    send(job.event(TaskStatus::Retrying, Some(problem.message.clone())));
+                }
+                Progress::Again { fallback } => {
+                    (calling, filter) = (false, None);
+                    take_back(&mut text);
+                    if let Some(model) = fallback {
+                        send(Event::Notice { message: format!("Falling back to {model}.") });
+                    }
+                    if retrying {
+                        send(job.event(TaskStatus::Running, None));
+                    }
+                }
+            };
+            let reply =
+                Box::pin(self.services.models.generate(self.meter, prompt, &mut progress)).await;
+            say(&mut text, filter.as_mut().map(CitationFilter::finish).unwrap_or_default());
+            text.cite_plain_after(prefix.text.len());
+            finished.notify_one();
+            // A failed reply's text is still logged, for a run that ends on it.
+            anyhow::Ok(reply.map(|reply| (reply, Output::written(&text, &prompt.shown()))))
+        };
+        let (spoken, ()) = tokio::try_join!(biased; generate, self.flush(receiver, &finished))?;
+        spoken
+    }
+
+    async fn flush(
+        &self,
+        mut receiver: mpsc::UnboundedReceiver<Event>,
+        finished: &Notify,
+    ) -> Result<()> {
+        let mut waiting = Vec::new();
+        while receiver.recv_many(&mut waiting, usize::MAX).await > 0 {
+            let pause = tokio::time::sleep(FLUSH);
+            let (mut events, mut text) = (Vec::new(), CitedText::default());
+            for event in waiting.drain(..) {
+                match event {
+                    Event::Token { .. } => frame::apply(&mut text, &event),
+                    other => {
+                        events.extend(frame::tokens(&std::mem::take(&mut text)));
+                        events.push(other);
+                    }
+                }
+            }
+            events.extend(frame::tokens(&text));
+            for event in events {
+                self.log.append(self.claim, event).await?;
+            }
+            if !text.text.is_empty() && !receiver.is_closed() {
+                tokio::select! {
+                    biased;
+                    () = finished.notified() => {}
+                    () = pause => {}
+                }
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,39 @@
+use anyhow::Result;
+use async_trait::async_trait;
+use consort_agent::{Effect, Outcome, Tool, ToolOutput, Worker};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::{documents, web};
+
+pub(super) struct StartDeepResearch;
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Arguments {
+    /// What the report is to cover, written so that it stands alone.
+    #[serde(default)]
+    topic: String,
+}
+
+#[async_trait]
+impl Tool for StartDeepResearch {
+    type Arguments = Arguments;
+
+    const NAME: &str = "deep_research";
+    const DESCRIPTION: &str =
+        "Searches and reads in several rounds, then writes the user a cited report.";
+    const EFFECT: Effect = Effect::HandsOver;
+
+    async fn call(&self, worker: &Worker<'_>, arguments: Arguments) -> Result<ToolOutput> {
+        let topic = if arguments.topic.trim().is_empty() {
+            worker.context.question()
+        } else {
+            &arguments.topic
+        };
+        Ok(ToolOutput::hand_over(Outcome::Deep(topic.to_owned())))
+    }
+
+    fn is_offered(&self, worker: &Worker<'_>) -> bool {
+        web::unavailable(worker).is_none() || documents::unavailable(worker).is_none()
+    }
+}

@@ -1,0 +1,54 @@
+use anyhow::Result;
+use async_trait::async_trait;
+use consort_agent::{AgentSpec, Effect, Outcome, Tool, ToolOutput, Worker};
+use consort_domain::plan::{Capabilities, Plan, Specialist, WrittenPlan};
+use serde_json::{Value, json};
+
+pub(super) struct Delegate;
+
+#[async_trait]
+impl Tool for Delegate {
+    type Arguments = WrittenPlan;
+
+    const NAME: &str = "delegate";
+    const DESCRIPTION: &str = "Hands the message to specialists, who then answer the user.";
+    const EFFECT: Effect = Effect::HandsOver;
+
+    async fn call(&self, worker: &Worker<'_>, written: WrittenPlan) -> Result<ToolOutput> {
+        Ok(match Plan::check(written, &capabilities(worker)) {
+            Ok(plan) => ToolOutput::hand_over(Outcome::Delegated(plan)),
+            Err(fault) => ToolOutput::error(format!(
+                "The plan was not run, because {fault}. Call delegate again with this put right, or answer yourself."
+            )),
+        })
+    }
+
+    fn refine(&self, worker: &Worker<'_>, schema: &mut Value) {
+        let capabilities = capabilities(worker);
+        let offered = capabilities.offered();
+        let specs =
+            worker.services.specs.iter().filter(|spec| offered.contains(&spec.agent.name()));
+        let lines: Vec<String> = specs
+            .filter_map(|spec| {
+                Some(format!("{}: {}", spec.agent.name(), spec.offer.as_ref()?.description))
+            })
+            .collect();
+        schema["required"] = json!(["rationale", "subtasks"]);
+        let subtasks = &mut schema["properties"]["subtasks"];
+        subtasks["minItems"] = json!(1);
+        subtasks["maxItems"] = json!(capabilities.max_subtasks);
+        subtasks["items"]["properties"]["agent"] =
+            json!({"type": "string", "enum": offered, "description": lines.join("\n")});
+    }
+}
+
+fn capabilities(worker: &Worker<'_>) -> Capabilities {
+    let specialist = |spec: &AgentSpec| {
+        let unavailable = (spec.offer.as_ref()?.unavailable)(worker);
+        Some(Specialist { agent: spec.agent, searches: spec.first_search.is_some(), unavailable })
+    };
+    Capabilities {
+        specialists: worker.services.specs.iter().filter_map(specialist).collect(),
+        max_subtasks: worker.meter.config.limits.max_subtasks as usize,
+    }
+}

@@ -1,0 +1,143 @@
+//! Reads documents from start to end, for a question that no few passages can answer.
+
+use anyhow::Result;
+use consort_agent::{Evidence, Worker, prompts};
+use consort_domain::citations::{CitationFilter, marker};
+use consort_domain::run::Output;
+use consort_domain::text::{tagged, tokens};
+use consort_models::{CITING_PROMPT, Request, Turn};
+use consort_protocol::{ModelRole, Source};
+use consort_search::Entry;
+use futures::{StreamExt, TryStreamExt, stream};
+
+/// How many prompts' worth is read, which is about 1,000 pages at the default `evidenceTokens`.
+const BATCHES: usize = 48;
+const BATCHES_AT_ONCE: usize = 8;
+/// Keeps a batch's numbers, and all that are cited of every batch, within what a marker can hold.
+const PASSAGES_PER_BATCH: usize = 200;
+const CITED_PER_BATCH: usize = 12;
+
+/// The documents that the plan names, and the names that no document has.
+pub(crate) fn named_documents<'a>(
+    worker: &'a Worker<'_>,
+    documents: &[Entry],
+) -> (Vec<Entry>, Vec<&'a str>) {
+    let is_named = |entry: &Entry, name: &str| {
+        entry.1.is_searched() && entry.1.filename.to_lowercase() == name.to_lowercase()
+    };
+    let names = || worker.task().read.iter().map(String::as_str);
+    // Files from different folders may share a name, and then all of them are read.
+    let found: Vec<Entry> = documents
+        .iter()
+        .filter(|entry| names().any(|name| is_named(entry, name)))
+        .cloned()
+        .collect();
+    let unknown = names().filter(|name| !found.iter().any(|entry| is_named(entry, name))).collect();
+    (found, unknown)
+}
+
+/// Every passage where they fit one prompt, and otherwise cited notes on each stretch of them.
+pub(crate) async fn read_whole(worker: &Worker<'_>, documents: &[Entry]) -> Result<Output> {
+    let (mut batches, read) = batches(worker, documents).await?;
+    let total: usize = documents.iter().map(|entry| entry.1.passages).sum();
+    let cut = (read < total).then(|| {
+        format!("Only the first {}% was read, because of its length.", read * 100 / total)
+    });
+    let gaps: Vec<String> = cut
+        .into_iter()
+        .chain(documents.iter().filter_map(|entry| entry.1.unread.clone()))
+        .collect();
+    let gap = (!gaps.is_empty()).then(|| gaps.join(" "));
+    if let Some(gap) = &gap {
+        worker.notice(gap).await?;
+    }
+    if batches.len() == 1 {
+        return Ok(Output { sources: batches.remove(0), gap, ..Output::default() });
+    }
+    worker
+        .log
+        .change(|run, change| Ok(run.begin_writing(worker.claim, &mut change.effects)?))
+        .await?;
+    let notes: Vec<Output> = stream::iter(batches)
+        .map(|batch| take_notes(worker, batch))
+        .buffered(BATCHES_AT_ONCE)
+        .try_collect()
+        .await?;
+    worker
+        .log
+        .change(|run, _| {
+            run.check(worker.claim)?;
+            let (mut all, mut sources) = (String::new(), Vec::new());
+            for note in &notes {
+                let mut numbered = note.sources.clone();
+                run.number(&mut numbered);
+                let renumbered = |n: u32| {
+                    let at = note.sources.iter().position(|source| source.n == n);
+                    at.map_or(String::new(), |at| marker(numbered[at].n))
+                };
+                all.extend([&note.cited_text().rewrite(renumbered), "\n\n"]);
+                sources.extend(numbered);
+            }
+            let all = CitationFilter::new(&sources).apply(&all);
+            Ok(Output { gap: gap.clone(), ..Output::written(&all, &sources) })
+        })
+        .await
+}
+
+/// The passages in order, numbered within each batch, and how many that is.
+async fn batches(worker: &Worker<'_>, documents: &[Entry]) -> Result<(Vec<Vec<Source>>, usize)> {
+    let budget = u64::from(worker.meter.config.limits.evidence_tokens);
+    let (mut batches, mut batch, mut size, mut read) = (Vec::new(), Vec::new(), 0, 0);
+    for entry in documents {
+        let (key, row) = &**entry;
+        for part in 0..row.parts() {
+            for passage in worker.services.store.passages(key, part).await? {
+                if !batch.is_empty()
+                    && (size + tokens(&passage.text) > budget || batch.len() == PASSAGES_PER_BATCH)
+                {
+                    batches.push(std::mem::take(&mut batch));
+                    size = 0;
+                }
+                if batches.len() == BATCHES {
+                    return Ok((batches, read));
+                }
+                (size, read) = (size + tokens(&passage.text), read + 1);
+                let (n, title, document_id) =
+                    (batch.len() as u32 + 1, row.filename.clone(), Some(key.id.clone()));
+                batch.push(Source {
+                    n,
+                    title,
+                    passage: passage.text,
+                    document_id,
+                    location: Some(passage.location),
+                    ..Source::default()
+                });
+            }
+        }
+    }
+    batches.push(batch);
+    Ok((batches, read))
+}
+
+async fn take_notes(worker: &Worker<'_>, batch: Vec<Source>) -> Result<Output> {
+    let mut evidence = Evidence::default();
+    evidence.add_passages(&batch);
+    let brief = format!(
+        "These passages are one stretch of a long text. Write at most 250 words, citing at most {CITED_PER_BATCH} of them."
+    );
+    let request = Request {
+        role: ModelRole::Rag,
+        purpose: "findings",
+        system: worker.context.system(&[prompts::FINDINGS, CITING_PROMPT]),
+        turns: vec![Turn::user(
+            [evidence.text(), tagged("task", &[], &worker.task().input), brief].join("\n\n"),
+        )],
+        tools: Vec::new(),
+    };
+    let text = Box::pin(worker.services.models.generate(worker.meter, &request, &mut |_| {}))
+        .await?
+        .text();
+    let all = Output::written(&CitationFilter::new(&batch).apply(&text), &batch);
+    let kept = &all.sources[..all.sources.len().min(CITED_PER_BATCH)];
+    Ok(Output::written(&CitationFilter::new(kept).apply(&all.cited_text().with_markers()), kept))
+}

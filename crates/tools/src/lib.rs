@@ -1,0 +1,10 @@
+//! The tools, in a folder for each family, and the agents that are made of them.
+
+mod agents;
+mod deep_research;
+mod delegate;
+mod documents;
+mod web;
+mod workspace;
+
+pub use agents::AGENTS;
