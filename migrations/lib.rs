@@ -5,7 +5,7 @@
 mod m0001_search_indexes;
 mod m0002_accounts;
 
-use anyhow::{Result, bail};
+use consort_domain::error::{Result, bail};
 use consort_search::Index;
 use consort_store::{Format, Store};
 use futures::future::BoxFuture;

@@ -1,6 +1,6 @@
 //! The first format: an empty table, and the search indexes of a host that has them.
 
-use anyhow::Result;
+use consort_domain::error::Result;
 use futures::future::BoxFuture;
 
 use crate::Target;

@@ -1,6 +1,6 @@
 //! The second format: each user has an account, which lists their sessions and keys.
 
-use anyhow::Result;
+use consort_domain::error::Result;
 use futures::future::BoxFuture;
 
 use crate::Target;

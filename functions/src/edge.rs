@@ -3,9 +3,9 @@
 
 use std::sync::Arc;
 
-use anyhow::Result;
 use axum::extract::{Request, State};
 use consort_api::{ApiError, Peer};
+use consort_domain::error::Result;
 use consort_store::digest;
 use lambda_http::RequestExt;
 use lambda_http::request::RequestContext;

@@ -1,17 +1,17 @@
 //! Consumes SQS batches, reporting as failed only the messages that must come again.
 
-use anyhow::Result;
 use aws_lambda_events::sqs::{SqsBatchResponse, SqsEvent, SqsMessage};
+use consort_domain::error::Result;
 use consort_jobs::{Envelope, Handled, JobRef};
-use lambda_runtime::{LambdaEvent, service_fn};
+use lambda_runtime::LambdaEvent;
 
 use crate::Host;
 
 pub async fn consume(host: &Host) -> Result<(), lambda_runtime::Error> {
     let batch = async |event: LambdaEvent<SqsEvent>| {
-        anyhow::Ok(each(&event.payload, |message| handle(host, message)).await)
+        Ok(each(&event.payload, |message| handle(host, message)).await)
     };
-    lambda_runtime::run(service_fn(batch)).await
+    crate::serve(batch).await
 }
 
 pub(crate) async fn each<'a, F: Future<Output = Result<Handled>>>(

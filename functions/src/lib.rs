@@ -10,7 +10,6 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
 use aws_config::SdkConfig;
 use aws_config::environment::EnvironmentVariableCredentialsProvider;
 use aws_config::retry::RetryConfig;
@@ -19,12 +18,19 @@ use axum::Router;
 use axum::middleware::map_request_with_state;
 use consort_api::Api;
 use consort_app::{App, Capacity};
+use consort_domain::error::{Context, Result};
 use consort_identity::{Access, Policy};
 use consort_io::{WebSearch, variable};
 use consort_models::metrics::{self, Metric};
 use consort_models::{ModelSettings, Models};
 use consort_search::Library;
 use consort_store::{Store, Table, system_clock};
+
+use consort_agent::AgentSpec;
+use futures::TryFutureExt;
+use lambda_runtime::{LambdaEvent, service_fn};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use self::aws::{Bucket, OpenSearch, Queues, Secrets, Sockets, StateMachines};
 
@@ -48,7 +54,16 @@ pub struct Host {
 }
 
 impl Host {
+    /// For a function that runs no agent, and so links no tool.
     pub async fn start(keys: Keys) -> Result<Self> {
+        Self::build(keys, &[]).await
+    }
+
+    pub async fn start_with_agents() -> Result<Self> {
+        Self::build(Keys::Read, consort_tools::AGENTS).await
+    }
+
+    async fn build(keys: Keys, agents: &'static [AgentSpec]) -> Result<Self> {
         consort_io::logs::init();
         variable("CONSORT_METRICS").into_iter().for_each(metrics::enable);
         Metric::ColdStart.emit();
@@ -99,6 +114,7 @@ impl Host {
             store: store.clone(),
             models: models.clone(),
             library: library.clone(),
+            agents,
             web: WebSearch::read(&setting)?,
             queue: queues.clone(),
             push: sockets.clone(),
@@ -142,6 +158,18 @@ pub fn run(
         }
     }
     tokio::runtime::Runtime::new()?.block_on(function)
+}
+
+/// Answers each invocation with `handle`.
+pub async fn serve<
+    Event: DeserializeOwned,
+    Answer: Serialize,
+    Handling: Future<Output = Result<Answer>>,
+>(
+    handle: impl Fn(LambdaEvent<Event>) -> Handling,
+) -> Result<(), lambda_runtime::Error> {
+    lambda_runtime::run(service_fn(|event| handle(event).map_err(lambda_runtime::Error::from)))
+        .await
 }
 
 fn required(name: &str) -> Result<String> {

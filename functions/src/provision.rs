@@ -2,7 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
-use anyhow::{Context, Result, anyhow};
+use consort_domain::error::{Context, Error, Result, internal};
 use consort_io::variable;
 use consort_migrations::Target;
 use consort_models::ModelSettings;
@@ -29,13 +29,13 @@ pub async fn handle(host: &Result<Host>, request: &Value, deadline: SystemTime) 
     );
     let outcome = match work.await {
         Ok(Ok(outcome)) => outcome,
-        Ok(Err(_)) => Err(anyhow!("provisioning crashed")),
-        Err(_) => Err(anyhow!(
+        Ok(Err(_)) => Err(internal!("provisioning crashed")),
+        Err(_) => Err(internal!(
             "provisioning ran out of time; deploying again carries on from where it stopped"
         )),
     };
     let reason = outcome.as_ref().err().map(|error| {
-        error.downcast_ref::<Problem>().map_or_else(|| format!("{error:#}"), Problem::with_fix)
+        if let Error::Refused(problem) = error { problem.with_fix() } else { format!("{error:#}") }
     });
     reason.iter().for_each(|reason| tracing::error!(error = reason, "provisioning failed"));
     let answer = json!({
@@ -68,10 +68,9 @@ async fn provision(host: &Result<Host>, request: &Value) -> Result<()> {
         }
         return Bucket::new(&config, site).empty().await;
     }
-    let host = host.as_ref().map_err(|error| {
-        error
-            .downcast_ref::<Problem>()
-            .map_or_else(|| anyhow!("{error:#}"), |problem| problem.clone().into())
+    let host = host.as_ref().map_err(|error| match error {
+        Error::Refused(problem) => Error::Refused(problem.clone()),
+        error => internal!("{error:#}"),
     })?;
     check_keys(request)?;
     let (space, index) = (host.models.space(), host.library.index.as_deref());

@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use anyhow::Result;
 use aws_lambda_events::sqs::{SqsEvent, SqsMessage};
 use consort_api::{Api, ApiError};
+use consort_domain::error::{Error, Result};
 use consort_io::logs;
 use consort_jobs::Handled;
 use consort_protocol::ServerEvent;
@@ -146,7 +146,7 @@ async fn greet(host: &Host, api: &Api, message: &SqsMessage) -> Result<Handled> 
             }
             tokio::time::sleep(Duration::from_millis(100)).await;
         }
-        anyhow::Ok(())
+        Ok::<_, Error>(())
     };
     greeted.await.inspect_err(|error| {
         tracing::error!(error = format!("{error:#}"), "a socket was not greeted")

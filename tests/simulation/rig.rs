@@ -11,6 +11,7 @@ use aws_smithy_runtime_api::client::orchestrator::{HttpRequest, HttpResponse};
 use aws_smithy_types::body::SdkBody;
 use consort::local::database::table_over;
 use consort_app::{App, Capacity};
+use consort_domain::error::Result;
 use consort_identity::{Access, Policy};
 use consort_io::WebSearch;
 use consort_knowledge::Upload;
@@ -92,7 +93,8 @@ impl Rig {
             shared.clone(),
             clock.clone(),
         );
-        let mut app = consort_app::assemble(consort_app::Host {
+        let app = consort_app::assemble(consort_app::Host {
+            agents: specs,
             models: Models::new(
                 ModelSettings::read(&variable, ("bedrock", "bedrock")).unwrap(),
                 Some(aws.build()),
@@ -110,7 +112,7 @@ impl Rig {
             capacity: Capacity { runs: 1_000, ingests: Some(4) },
             children: consort_io::child::Children(env!("CARGO_BIN_EXE_consort").into()),
         });
-        app.agents.specs = specs;
+
         let app = Arc::new(app);
         services.app.set(Arc::downgrade(&app)).unwrap();
         let store = Store::new(table_over(Plain(services.clone()), None), shared, clock);
@@ -150,12 +152,7 @@ impl Rig {
         .unwrap()
     }
 
-    pub async fn admit(
-        &self,
-        caller: &Caller,
-        chat: &ChatKey,
-        fields: Value,
-    ) -> anyhow::Result<RunKey> {
+    pub async fn admit(&self, caller: &Caller, chat: &ChatKey, fields: Value) -> Result<RunKey> {
         Ok(self
             .app
             .runs

@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::time::Duration;
 
-use anyhow::{Result, bail};
 use async_trait::async_trait;
 use aws_smithy_runtime_api::client::http::{HttpConnector, HttpConnectorFuture};
 use aws_smithy_runtime_api::client::orchestrator::HttpRequest;
 use bytes::Bytes;
 use consort::local::database::{Database, operation, response};
 use consort_app::App;
+use consort_domain::error::{Result, bail};
 use consort_identity::{Secret, Secrets};
 use consort_jobs::{Envelope, Handled, Queue, Route, Started, WATCH_INTERVAL};
 use consort_knowledge::{IngestState, IngestStep, IngestWorkflow};
@@ -218,6 +218,9 @@ impl IngestWorkflow for Services {
         let (app, mut state) = (self.app.get().unwrap().upgrade().unwrap(), state.clone());
         tokio::spawn(async move {
             while state.step != IngestStep::Done {
+                if state.step == IngestStep::Wait {
+                    sleep(Duration::from_secs(state.wait_seconds)).await;
+                }
                 state = mortal(app.ingestion.ingest(&state))
                     .await
                     .and_then(Result::ok)

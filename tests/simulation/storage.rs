@@ -2,6 +2,7 @@
 
 use std::sync::Mutex;
 
+use consort_domain::error::internal;
 use consort_knowledge::Upload;
 use consort_migrations::{Migration, Target, apply};
 use consort_store::Format;
@@ -98,7 +99,7 @@ async fn a_migration_carries_on_from_where_it_stopped() {
         cursors.push(cursor);
         let outcome = match cursors.len() {
             1 => Ok(Some("half".to_owned())),
-            2 => Err(anyhow::anyhow!("stopped")),
+            2 => Err(internal!("stopped")),
             _ => Ok(None),
         };
         Box::pin(async { outcome })
@@ -140,7 +141,7 @@ async fn a_document_deleted_at_any_point_of_its_ingestion_leaves_nothing() {
     assert_eq!(rig.services.record().files.keys().collect::<Vec<_>>(), Vec::<&String>::new());
     let kinds = rig.kinds();
     assert!(
-        ["EMBEDDINGS", "LIBRARY DOC", "LIBRARY DIGEST", "CHORES"]
+        ["EMBEDDINGS", "LIBRARY DOC", "LIBRARY DIGEST", "LIBRARY LEASE", "CHORES"]
             .iter()
             .all(|kind| !kinds.contains_key(*kind)),
         "{kinds:?}"

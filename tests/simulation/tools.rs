@@ -3,9 +3,9 @@
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::time::Duration;
 
-use anyhow::Result;
 use async_trait::async_trait;
 use consort_agent::{AgentSpec, Effect, Image, Offer, Tool, ToolOutput, Worker, prompts};
+use consort_domain::error::Result;
 use consort_protocol::{Agent, ModelRole, Source};
 use consort_store::RunKey;
 use tokio::time::sleep;

@@ -1,7 +1,7 @@
 //! The loop: call the model, run the tools that it asks for, and go round until it answers.
 
-use anyhow::Result;
 use consort_domain::citations::CitedText;
+use consort_domain::error::Result;
 use consort_domain::run::Output;
 use consort_domain::text::tagged;
 use consort_models::{Block, CITING_PROMPT, Request, Stop, Turn};

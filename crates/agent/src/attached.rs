@@ -1,6 +1,6 @@
 //! The documents that a question names, as they are now.
 
-use anyhow::Result;
+use consort_domain::error::Result;
 use consort_store::{DocumentRow, Owner, Store};
 use futures::future::try_join_all;
 

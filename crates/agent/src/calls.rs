@@ -1,6 +1,6 @@
 //! Runs the tool calls of a step.
 
-use anyhow::{Result, ensure};
+use consort_domain::error::{Result, ensure};
 use consort_models::{Reply, ToolCall};
 use futures::{StreamExt, TryStreamExt, stream};
 

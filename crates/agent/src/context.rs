@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context as _, Result};
 use consort_chat::unsummarised;
 use consort_domain::citations::strip;
 use consort_domain::context::{WINDOW, fitting};
+use consort_domain::error::{Context as _, Result};
 use consort_domain::run::{Output, Run, without_gaps};
 use consort_domain::text::{head, tagged};
 use consort_domain::{question, time};

@@ -1,6 +1,6 @@
 //! Carries on with an answer that stopped early, under the numbers that it was started with.
 
-use anyhow::{Context, Result};
+use consort_domain::error::{Context, Result};
 use consort_domain::rank::interleave;
 use consort_domain::run::{Output, without_gaps};
 use consort_domain::text::tokens;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::Result;
+use consort_domain::error::{Error, Result};
 use consort_io::shell::File;
 use consort_store::{ChatKey, Store, WorkspaceEntry, Write, new_id};
 use futures::{StreamExt, TryStreamExt, stream};
@@ -29,7 +29,7 @@ impl FileChanges {
             if let Some(content) = &entry.content {
                 store.files.put(&chat.workspace_file(content), bytes).await?;
             }
-            anyhow::Ok((path, Some(entry)))
+            Ok::<_, Error>((path, Some(entry)))
         });
         let mut entries: BTreeMap<_, _> = puts.buffer_unordered(16).try_collect().await?;
         entries.extend(self.removed.into_iter().map(|path| (path, None)));

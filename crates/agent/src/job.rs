@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use anyhow::Result;
 use async_trait::async_trait;
+use consort_domain::error::Result;
 use consort_domain::run::{Claim, LEASE, Run, Superseded};
 use consort_jobs::{Attempt, Job, unless_superseded};
 use consort_models::Meter;

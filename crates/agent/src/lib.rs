@@ -29,8 +29,8 @@ pub use worker::{Outcome, Worker};
 
 use std::sync::Arc;
 
-use anyhow::Result;
 use consort_chat::Memory;
+use consort_domain::error::Result;
 use consort_io::child::Children;
 use consort_io::{WebSearch, logs};
 use consort_knowledge::Retrieval;

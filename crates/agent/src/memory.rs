@@ -1,6 +1,6 @@
 //! Memory within a turn: recall, and "Remember that ...".
 
-use anyhow::Result;
+use consort_domain::error::Result;
 use consort_domain::memory::{Changes, Fact, Origin, RECALLED, recall};
 use consort_domain::text::{escape_markdown, one_line, tagged};
 use consort_domain::time;

@@ -1,7 +1,7 @@
 //! An agent as data.
 
-use anyhow::Result;
 use async_trait::async_trait;
+use consort_domain::error::Result;
 use consort_domain::run::Output;
 use consort_protocol::{Agent, ModelRole};
 

@@ -1,7 +1,7 @@
 //! How a specialist takes its subtask: it answers if it is last, and otherwise hands on only what the
 //! next agent needs.
 
-use anyhow::Result;
+use consort_domain::error::Result;
 use consort_domain::run::Output;
 use consort_domain::text::tokens;
 

@@ -1,8 +1,8 @@
 //! The record of a job's tool calls. Each entry is stored once, with the events that tell of it, so
 //! that another attempt carries on where this one stopped.
 
-use anyhow::Result;
 use consort_domain::context::log_calls;
+use consort_domain::error::Result;
 use consort_domain::run::Output;
 use consort_domain::text::{clip, head, one_line};
 use consort_models::{Block, ToolCall, Turn};

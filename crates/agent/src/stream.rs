@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use anyhow::Result;
 use consort_domain::citations::{CitationFilter, CitedText};
+use consort_domain::error::{Error, Result};
 use consort_domain::frame;
 use consort_domain::run::Output;
 use consort_models::{Progress, Reply};
@@ -106,7 +106,7 @@ impl Worker<'_> {
             text.cite_plain_after(prefix.text.len());
             finished.notify_one();
             // A failed reply's text is still logged, for a run that ends on it.
-            anyhow::Ok(reply.map(|reply| (reply, Output::written(&text, &prompt.shown()))))
+            Ok::<_, Error>(reply.map(|reply| (reply, Output::written(&text, &prompt.shown()))))
         };
         let (spoken, ()) = tokio::try_join!(biased; generate, self.flush(receiver, &finished))?;
         spoken

@@ -1,7 +1,7 @@
 //! What a tool is.
 
-use anyhow::Result;
 use async_trait::async_trait;
+use consort_domain::error::Result;
 use consort_domain::text::clip;
 use consort_models::ToolDeclaration;
 use consort_protocol::Source;

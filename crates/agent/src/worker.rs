@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use anyhow::Result;
+use consort_domain::error::Result;
 use consort_domain::plan;
 use consort_domain::plan::Plan;
 use consort_domain::question::refers_back;

@@ -4,11 +4,11 @@
 
 use std::time::Duration;
 
-use anyhow::Result;
 use axum::extract::multipart::MultipartError;
 use axum::extract::{DefaultBodyLimit, FromRequest, Multipart, Request};
 use axum::http::{HeaderMap, StatusCode, header};
 use bytes::Bytes;
+use consort_domain::error::Result;
 use consort_domain::limits::{DOCUMENT_BYTES, IMAGE_BYTES};
 use consort_domain::text::clip;
 use consort_knowledge::Upload;

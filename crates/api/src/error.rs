@@ -1,10 +1,9 @@
 //! Errors as responses. A [`Problem`] is shown as it is; anything else is logged and kept private.
 
-use anyhow::Result;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
-use consort_models::Transient;
+use consort_domain::error::{Error, Result};
 use consort_protocol::{ErrorCode, ErrorResponse, Problem};
 
 pub struct ApiError(pub Problem);
@@ -12,18 +11,16 @@ pub struct ApiError(pub Problem);
 pub(crate) type Reply<T> = Result<T, ApiError>;
 
 /// What the client is told about `error`.
-pub fn explain(error: &anyhow::Error) -> Problem {
-    let known = error
-        .downcast_ref::<Problem>()
-        .or(error.downcast_ref::<Transient>().map(|transient| &transient.problem));
-    known.cloned().unwrap_or_else(|| {
-        tracing::error!(error = format!("{error:#}"), "a request failed");
-        Problem::new(ErrorCode::Internal, "Something went wrong on our side.")
-            .fix("Try again. An admin can find the cause in the logs, by the trace id.")
-    })
+pub fn explain(error: &Error) -> Problem {
+    if let Error::Refused(problem) | Error::Transient { problem, .. } = error {
+        return problem.clone();
+    }
+    tracing::error!(error = format!("{error:#}"), "a request failed");
+    Problem::new(ErrorCode::Internal, "Something went wrong on our side.")
+        .fix("Try again. An admin can find the cause in the logs, by the trace id.")
 }
 
-impl<E: Into<anyhow::Error>> From<E> for ApiError {
+impl<E: Into<Error>> From<E> for ApiError {
     fn from(error: E) -> Self {
         Self(explain(&error.into()))
     }

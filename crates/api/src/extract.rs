@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use anyhow::Result;
 use axum::extract::{FromRequestParts, Path, Query};
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, header};
 use consort_app::{Caller, ChatKey, Paging, is_id};
+use consort_domain::error::{Result, internal};
 use consort_protocol::Problem;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -84,7 +84,7 @@ fn added<T: Clone + Send + Sync + 'static>(parts: &Parts) -> Reply<T> {
         .extensions
         .get()
         .cloned()
-        .ok_or_else(|| anyhow::anyhow!("the request has no {}", std::any::type_name::<T>()))?)
+        .ok_or_else(|| internal!("the request has no {}", std::any::type_name::<T>()))?)
 }
 
 impl<S: Sync> FromRequestParts<S> for Trace {

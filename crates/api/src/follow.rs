@@ -4,11 +4,11 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Result;
 use axum::response::sse::{self, KeepAlive, Sse};
 use axum::response::{IntoResponse, Response};
 use consort_app::{Caller, RunKey};
 use consort_chat::EphemeralQuestion;
+use consort_domain::error::{Error, Result};
 use consort_protocol::{Event, Problem, ServerEvent};
 use futures::stream::{self, BoxStream};
 use futures::{Stream, StreamExt, TryStreamExt};
@@ -27,7 +27,7 @@ impl Api {
         let batches = stream::try_unfold(Some(after), move |after| {
             let (api, caller, run) = (self.clone(), caller.clone(), run.clone());
             async move {
-                let Some(after) = after else { return anyhow::Ok(None) };
+                let Some(after) = after else { return Ok::<_, Error>(None) };
                 let events = loop {
                     // A run may be silent for minutes, and a revoked token must not wait for it.
                     let events = timeout(HEARTBEAT, api.app.runs.next_events(&run, after)).await;
@@ -55,7 +55,7 @@ impl Api {
         let (api, asker) = (self.clone(), caller.clone());
         let admit = async move {
             let run = api.app.ephemeral.ask(&asker, asked, &trace_id).await?;
-            anyhow::Ok(Abandoned { api, run, ended: false })
+            Ok::<_, Error>(Abandoned { api, run, ended: false })
         };
         let mut guard = unstoppable(admit).await?;
         let id = guard.run.id.clone();

@@ -8,6 +8,7 @@ use axum::http::{HeaderName, HeaderValue, header};
 use axum::middleware::{Next, from_fn};
 use axum::response::{IntoResponse, Response};
 use consort_app::new_id;
+use consort_domain::error::internal;
 use consort_identity::Policy;
 use consort_protocol::{ErrorCode, Problem};
 use tower_http::catch_panic::CatchPanicLayer;
@@ -49,7 +50,7 @@ pub fn layered(router: Router, policy: &Policy) -> Router {
     // Put on the routes themselves, each layer would be built for every one of them at a cold start.
     (Router::new().fallback_service(router.method_not_allowed_fallback(wrong_method)))
         .layer(CatchPanicLayer::custom(|_| {
-            ApiError::from(anyhow::anyhow!("a handler panicked")).into_response()
+            ApiError::from(internal!("a handler panicked")).into_response()
         }))
         .layer(cors)
         .layer(from_fn(trace))

@@ -16,9 +16,9 @@ pub mod socket;
 
 use std::sync::Arc;
 
-use anyhow::Result;
 use axum::Router;
 use consort_app::App;
+use consort_domain::error::Result;
 
 pub use description::openapi;
 pub use error::{ApiError, explain};

@@ -4,11 +4,11 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
 use axum::extract::{Request, State};
 use axum::response::{IntoResponse, Response};
 use consort_app::{Caller, Paging};
 use consort_chat::{EphemeralQuestion, MemoryFilter};
+use consort_domain::error::{Context, Result};
 use consort_domain::limits::check_query;
 use consort_protocol::{Chat, Event, MemoryChange, Mode, Problem, SearchMode};
 use futures::TryStreamExt;

@@ -1,7 +1,7 @@
 //! The socket protocol, apart from how a host carries it.
 
-use anyhow::Result;
 use consort_app::{Caller, ChatKey};
+use consort_domain::error::Result;
 use consort_protocol::{ClientFrame, Event, ServerEvent};
 use consort_runs::Admitted;
 use futures::StreamExt;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use consort_agent::Agents;
+use consort_agent::{AgentSpec, Agents};
 use consort_chat::{Conversations, Ephemeral, HistorySearch, Memory, Messages, PostRun};
 use consort_identity::{Accounts, ApiKeys, Audit, Invites, Passwords, Policy, Secrets, Sessions};
 use consort_io::WebSearch;
@@ -19,6 +19,8 @@ use consort_store::Store;
 use crate::{Deployment, Erasure, GuestMove, HealthChecks, Spend};
 
 pub struct Host {
+    /// Those that this process is to run.
+    pub agents: &'static [AgentSpec],
     pub store: Store,
     pub models: Models,
     pub library: Arc<Library>,
@@ -72,6 +74,7 @@ pub struct App {
 
 pub fn assemble(host: Host) -> App {
     let Host {
+        agents,
         store,
         models,
         library,
@@ -169,7 +172,7 @@ pub fn assemble(host: Host) -> App {
     let keys = ApiKeys { store: store.clone(), audit: audit.clone() };
     let invites = Invites { store: store.clone(), audit: audit.clone() };
     let agents = Agents {
-        specs: consort_tools::AGENTS,
+        specs: agents,
         store: store.clone(),
         models: models.clone(),
         library: library.clone(),

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use anyhow::Result;
+use consort_domain::error::Result;
 use consort_domain::limits::check_config;
 use consort_identity::{Access, Audit, Policy};
 use consort_models::{Models, OFFLINE_NOTICE};

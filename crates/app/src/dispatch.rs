@@ -1,7 +1,7 @@
 //! Hands each of the queues' messages to the service whose job it is.
 
-use anyhow::Result;
 use async_trait::async_trait;
+use consort_domain::error::Result;
 use consort_domain::time::MINUTE;
 use consort_io::logs;
 use consort_jobs::{BackgroundWork, Envelope, Handled, JobRef, Watched};

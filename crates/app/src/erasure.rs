@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use anyhow::Result;
+use consort_domain::error::Result;
 use consort_domain::time::MINUTE;
 use consort_jobs::Jobs;
 use consort_knowledge::Documents;

@@ -1,6 +1,6 @@
 //! Moves a guest's conversations, documents and memories into the account that they sign in to.
 
-use anyhow::Result;
+use consort_domain::error::{Error, Result};
 use consort_domain::memory::Changes;
 use consort_identity::Accounts;
 use consort_knowledge::{Documents, NewDocument};
@@ -26,7 +26,7 @@ impl GuestMove {
         let store = &self.store;
         let exists = async |owner| {
             let account = store.find_account(owner).await?;
-            anyhow::Ok(account.is_some_and(|account| account.status != AccountStatus::Deleted))
+            Ok::<_, Error>(account.is_some_and(|account| account.status != AccountStatus::Deleted))
         };
         if !exists(guest).await? {
             return Ok(());

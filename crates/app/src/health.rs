@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use anyhow::{Result, ensure};
+use consort_domain::error::{Result, ensure};
 use consort_domain::rank::QueryTerms;
 use consort_domain::text::{clip, one_line};
 use consort_identity::Policy;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::Result;
+use consort_domain::error::Result;
 use consort_protocol::{ModelCall, Problem, SpendReport, Spent, UsageReport, UserSpent};
 use consort_store::{Owner, Store};
 use futures::TryStreamExt;

@@ -1,6 +1,6 @@
 //! Chooses and deletes variants in a conversation's tree of messages.
 
-use anyhow::Result;
+use consort_domain::error::Result;
 use consort_protocol::{Changed, Speaker};
 use consort_runs::run_in_progress;
 use consort_store::{BackgroundKind, ChatKey, MessageRow, Written, depth};

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use anyhow::Result;
+use consort_domain::error::Result;
 use consort_domain::limits::{TITLE_CHARACTERS, check_length};
 use consort_domain::text::one_line;
 use consort_jobs::Jobs;

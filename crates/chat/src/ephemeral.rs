@@ -1,8 +1,8 @@
 //! Questions from clients that keep their own history. Each gets a conversation that nothing lists,
 //! that is not learned from, and that is deleted soon after its answer.
 
-use anyhow::Result;
 use consort_domain::context::WINDOW;
+use consort_domain::error::Result;
 use consort_domain::limits::{self, check_length};
 use consort_domain::time::MINUTE;
 use consort_jobs::{Jobs, Watched};

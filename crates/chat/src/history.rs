@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use anyhow::Result;
 use consort_domain::citations::CitationFilter;
+use consort_domain::error::Result;
 use consort_domain::limits::check_query;
 use consort_domain::snippet::snippet;
 use consort_domain::text::tagged;

@@ -1,6 +1,6 @@
 //! Replaces a conversation's messages with those of an export.
 
-use anyhow::Result;
+use consort_domain::error::Result;
 use consort_domain::limits;
 use consort_protocol::{Changed, ImportedMessage, Problem, Speaker};
 use consort_runs::run_in_progress;

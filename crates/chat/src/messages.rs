@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::Result;
+use consort_domain::error::Result;
 use consort_knowledge::{Delivery, Downloads, RESPONSE_BYTES};
 use consort_protocol::{Message, MessageList, Problem, WorkspaceFile};
 use consort_store::{

@@ -1,7 +1,7 @@
 //! What follows a run without holding up the next question: the title, the rolling summary
 //! and memory.
 
-use anyhow::Result;
+use consort_domain::error::Result;
 use consort_domain::text::{clip, one_line, tagged};
 use consort_models::{Meter, Models};
 use consort_protocol::{Changed, MessageStatus, ModelRole};

@@ -2,9 +2,9 @@
 
 use std::future::ready;
 
-use anyhow::Result;
 use consort_domain::citations::strip;
 use consort_domain::context::{WINDOW, kept_when_compacting, should_compact};
+use consort_domain::error::Result;
 use consort_domain::text::{clip, pieces, tagged, tokens};
 use consort_domain::time::MINUTE;
 use consort_models::Meter;

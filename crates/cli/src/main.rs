@@ -5,6 +5,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 use consort::client::{self, Site, admin, ask, doctor, smoke, upload};
 use consort::local::{ServeOptions, serve};
+use consort_domain::error::Error;
 
 /// A private AI assistant. With no command, it serves on this machine.
 #[derive(Parser)]
@@ -58,7 +59,10 @@ fn main() -> ExitCode {
 #[tokio::main]
 async fn run(command: Command) -> anyhow::Result<()> {
     match command {
-        Command::Serve(options) => serve(options).await,
+        Command::Serve(options) => serve(options).await.map_err(|error| match error {
+            Error::Refused(problem) => problem.into(),
+            error => anyhow::anyhow!("{error:#}"),
+        }),
         Command::Ask(options) => ask::run(options).await,
         Command::Upload(options) => upload::run(options).await,
         Command::Doctor(site) => doctor::run(site).await,

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use anyhow::Result;
 use bytes::Bytes;
+use consort_domain::error::Result;
 use consort_io::child::{ChildFailure, Children, Packet, Work, serve_if_child};
 use consort_protocol::Problem;
 use serde::de::DeserializeOwned;

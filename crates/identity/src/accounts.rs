@@ -1,7 +1,7 @@
 //! Accounts, as their users and an admin see and change them.
 
-use anyhow::Result;
 use consort_domain::credentials::{Tries, check_password};
+use consort_domain::error::Result;
 use consort_domain::limits::{INSTRUCTION_CHARACTERS, check_dollars, check_length, daily_tokens};
 use consort_jobs::{Jobs, Watched};
 use consort_protocol::{

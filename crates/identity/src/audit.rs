@@ -1,6 +1,6 @@
 //! The log of who did what.
 
-use anyhow::Result;
+use consort_domain::error::Result;
 use consort_protocol::{AuditAction, AuditEntry, AuditList};
 use consort_store::{AuditEvent, Owner, Paging, Store};
 

@@ -1,6 +1,6 @@
 //! Invites, each for one person.
 
-use anyhow::Result;
+use consort_domain::error::Result;
 use consort_domain::limits::{TITLE_CHARACTERS, check_length};
 use consort_protocol::{AuditAction, Invite, InviteList, NewInvite, Problem};
 use consort_store::{Caller, Paging, Store};

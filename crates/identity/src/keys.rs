@@ -1,6 +1,6 @@
 //! API keys. Where `of` is absent, an admin is reaching everyone's.
 
-use anyhow::Result;
+use consort_domain::error::Result;
 use consort_domain::limits::{TITLE_CHARACTERS, check_length};
 use consort_protocol::{ApiKey, AuditAction, ErrorCode, KeyList, Problem, UserKind};
 use consort_store::{Caller, Owner, Paging, Store};

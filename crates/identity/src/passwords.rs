@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Result, anyhow};
 use argon2::{Algorithm, Argon2, Params, PasswordHasher, PasswordVerifier, Version};
 use consort_domain::credentials::{Turn, normalised, too_many};
+use consort_domain::error::{Result, internal};
 use consort_store::{Login, Store, Tried, new_id};
 use tokio::sync::Semaphore;
 
@@ -52,7 +52,7 @@ impl Pepper {
                 Params::DEFAULT,
             );
             work(
-                &argon2.map_err(|error| anyhow!("the pepper cannot be used: {error}"))?,
+                &argon2.map_err(|error| internal!("the pepper cannot be used: {error}"))?,
                 password.as_bytes(),
             )
         };

@@ -1,6 +1,6 @@
 //! Who may use the deployment, and from where.
 
-use anyhow::Result;
+use consort_domain::error::Result;
 use consort_domain::text::listed;
 use consort_protocol::Problem;
 

@@ -1,7 +1,7 @@
 //! What a host keeps outside the table.
 
-use anyhow::{Context, Result};
 use async_trait::async_trait;
+use consort_domain::error::{Context, Result};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Secret {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use anyhow::Result;
+use consort_domain::error::Result;
 use consort_jobs::Jobs;
 use consort_protocol::{AuditAction, ErrorCode, Problem, Session, UserKind, UserRole};
 use consort_store::{Caller, Store};

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use anyhow::Result;
 use consort_domain::credentials::{check_password, check_username};
+use consort_domain::error::{Result, internal};
 use consort_domain::limits::check_length;
 use consort_jobs::{JobRef, Route, Watched};
 use consort_protocol::{AuditAction, Credentials, ErrorCode, Problem, Session, UserKind};
@@ -38,7 +38,7 @@ impl Sessions {
         let guest = Account::fresh(UserKind::Guest, self.store.now());
         self.open_session(&guest, guest.put()?, AuditAction::GuestStarted, address)
             .await?
-            .ok_or_else(|| anyhow::anyhow!("a new id was taken"))
+            .ok_or_else(|| internal!("a new id was taken"))
     }
 
     pub async fn sign_up(

@@ -5,8 +5,8 @@
 
 use std::time::Duration;
 
-use anyhow::Result;
 use consort_domain::credentials::proven_domain;
+use consort_domain::error::{Error, Result};
 use consort_domain::text::{clip, listed, one_line};
 use consort_io::http::{BodyError, read_body};
 use consort_protocol::{ErrorCode, Problem};
@@ -210,7 +210,7 @@ pub fn refused(why: &str) -> Problem {
 }
 
 fn cause(error: impl std::error::Error + Send + Sync + 'static) -> String {
-    format!("{:#}", anyhow::Error::new(error))
+    format!("{:#}", Error::from(error))
 }
 
 /// A redirect is not followed, as it could carry the client's secret to another host.

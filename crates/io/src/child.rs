@@ -9,8 +9,8 @@ use std::process::{Command, Stdio};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use anyhow::{Context, Result};
 use bytes::Bytes;
+use consort_domain::error::{Context, Result, bail, ensure};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -68,7 +68,7 @@ impl Children {
         let request = Packet { head: (), body: Bytes::new() };
         match self.run::<()>(PROBE, Duration::from_secs(10), request).await? {
             Ok(_) => Ok(()),
-            Err(death) => anyhow::bail!("a child process did not answer ({death:?})"),
+            Err(death) => bail!("a child process did not answer ({death:?})"),
         }
     }
 
@@ -168,9 +168,6 @@ fn read<T: DeserializeOwned>(from: impl Read) -> Result<Packet<T>> {
     from.read_until(b'\n', &mut line)?;
     let (head, length): (T, u64) = serde_json::from_slice(&line)?;
     let mut body = Vec::with_capacity(length.min(1 << 26) as usize);
-    anyhow::ensure!(
-        from.take(length).read_to_end(&mut body)? as u64 == length,
-        "a packet was cut short"
-    );
+    ensure!(from.take(length).read_to_end(&mut body)? as u64 == length, "a packet was cut short");
     Ok(Packet { head, body: body.into() })
 }

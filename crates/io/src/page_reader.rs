@@ -4,8 +4,8 @@ use std::net::SocketAddr;
 use std::sync::OnceLock;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail};
 use bytes::Bytes;
+use consort_domain::error::{Context, Result, bail, internal};
 use reqwest::dns::{Name, Resolve, Resolving};
 use reqwest::{Client, header, redirect};
 use tokio::sync::Semaphore;
@@ -59,22 +59,25 @@ impl PageReader {
         let url = Url::parse(url).context("it is not a web address")?;
         tokio::time::timeout(TIME, self.follow(url))
             .await
-            .map_err(|_| anyhow!("it took longer than {} seconds", TIME.as_secs()))?
+            .map_err(|_| internal!("it took longer than {} seconds", TIME.as_secs()))?
     }
 
     async fn follow(&self, mut url: Url) -> Result<Page> {
         for _ in 0..=REDIRECTS {
             if !self.allowed.admits(&url) {
-                bail!(PRIVATE);
+                bail!("{PRIVATE}");
             }
             let response =
                 self.client(self.allowed.has(&url))?.get(url.clone()).send().await.map_err(
                     |error| {
-                        anyhow!(if format!("{error:?}").contains(PRIVATE) {
-                            PRIVATE
-                        } else {
-                            "it could not be reached"
-                        })
+                        internal!(
+                            "{}",
+                            if format!("{error:?}").contains(PRIVATE) {
+                                PRIVATE
+                            } else {
+                                "it could not be reached"
+                            }
+                        )
                     },
                 )?;
             let value = |name| {
@@ -99,7 +102,7 @@ impl PageReader {
                 .to_lowercase();
             let bytes =
                 http::read_body(response, PAGE_BYTES).await.map_err(|error| match error {
-                    http::BodyError::Http(_) => anyhow!("it was cut off"),
+                    http::BodyError::Http(_) => internal!("it was cut off"),
                     too_large => too_large.into(),
                 })?;
             return Ok(Page { kind, bytes: bytes.into() });
@@ -119,6 +122,6 @@ impl PageReader {
         self.clients[usize::from(allowed)]
             .get_or_init(build)
             .as_ref()
-            .map_err(|error| anyhow!("there is no HTTP client: {error}"))
+            .map_err(|error| internal!("there is no HTTP client: {error}"))
     }
 }

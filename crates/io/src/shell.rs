@@ -3,8 +3,8 @@
 
 use std::time::Duration;
 
-use anyhow::Result;
 use bytes::Bytes;
+use consort_domain::error::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::child::{ChildFailure, Children, Packet, Work};

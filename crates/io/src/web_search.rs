@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 use std::time::Duration;
 
-use anyhow::{Result, anyhow, bail};
+use consort_domain::error::{Result, bail, internal};
 use consort_domain::text::{clip, one_line};
 use consort_protocol::{Problem, Source};
 use reqwest::{RequestBuilder, StatusCode};
@@ -90,7 +90,7 @@ impl WebSearch {
         let client = self
             .client
             .get_or_init(|| http::client().user_agent(&self.user_agent).timeout(TIMEOUT).build());
-        let client = client.as_ref().map_err(|error| anyhow!("no HTTP client: {error}"))?;
+        let client = client.as_ref().map_err(|error| internal!("no HTTP client: {error}"))?;
         let (mut results, url, text) = match &self.service {
             Service::Wikipedia => {
                 let fixed = "action=query&format=json&formatversion=2&generator=search&prop=extracts%7Cinfo&inprop=url&exintro=1&explaintext=1";
@@ -143,7 +143,7 @@ impl WebSearch {
         let _turn = self.turns.acquire().await?;
         let first = request
             .try_clone()
-            .ok_or_else(|| anyhow!("the search address is not valid"))?
+            .ok_or_else(|| internal!("the search address is not valid"))?
             .send()
             .await;
         let busy = |status: StatusCode| {
@@ -165,13 +165,14 @@ impl WebSearch {
             }
             None => first,
         };
-        let response = response.map_err(|_| anyhow!("the search service could not be reached"))?;
+        let response =
+            response.map_err(|_| internal!("the search service could not be reached"))?;
         match response.status().as_u16() {
             200 => http::read_body(response, ANSWER_BYTES)
                 .await
                 .ok()
                 .and_then(|json| serde_json::from_slice(&json).ok())
-                .ok_or_else(|| anyhow!("the search service's answer could not be read")),
+                .ok_or_else(|| internal!("the search service's answer could not be read")),
             status @ (401 | 403 | 432 | 433) => {
                 bail!("the search service refused the key or its plan is used up (status {status})")
             }

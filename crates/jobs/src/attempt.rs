@@ -2,11 +2,10 @@
 
 use std::time::Duration;
 
-use anyhow::Result;
 use async_trait::async_trait;
-use consort_domain::run::{LEASE, Superseded};
+use consort_domain::error::{Error, Result};
+use consort_domain::run::LEASE;
 use consort_domain::time::{MINUTE, SECOND};
-use consort_models::Transient;
 use consort_protocol::{Millis, Problem};
 
 /// A kind of durable work. Each keeps its lease in the item that its results are fenced by.
@@ -75,28 +74,26 @@ async fn keep_lease<J: Job>(job: &J, claim: &J::Claim) {
 
 /// The retry policy.
 fn judge<T>(result: Result<T>, attempt: u32) -> Attempt<T> {
-    let error = match unless_superseded(result) {
-        Ok(Some(output)) => return Attempt::Done(output),
-        Ok(None) => return Attempt::Lost,
+    let error = match result {
+        Ok(output) => return Attempt::Done(output),
         Err(error) => error,
     };
     let cause = format!("{error:#}");
-    tracing::warn!(error = cause, attempt, "an attempt failed");
     let backoff = fastrand::u64(SECOND / 2..=SECOND) << (attempt - 1).min(10);
-    let (problem, pause) =
-        match (error.downcast_ref::<Problem>(), error.downcast_ref::<Transient>()) {
-            (Some(problem), _) => (problem.clone(), None),
-            (_, Some(Transient { problem, retry_after })) => {
-                let asked = retry_after.map_or(0, |wait| wait.as_millis() as Millis);
-                (problem.clone(), Some(backoff.max(asked)))
-            }
-            _ => {
-                let problem = Problem::run_failed("A service that Consort relies on failed.").fix(
-                    "Try again. An admin can find the cause in the logs, by the run's trace id.",
-                );
-                (problem, Some(backoff))
-            }
-        };
+    let (problem, pause) = match error {
+        Error::Superseded => return Attempt::Lost,
+        Error::Refused(problem) => (problem, None),
+        Error::Transient { problem, retry_after } => {
+            let asked = retry_after.map_or(0, |wait| wait.as_millis() as Millis);
+            (problem, Some(backoff.max(asked)))
+        }
+        Error::Internal(_) => {
+            let problem = Problem::run_failed("A service that Consort relies on failed.")
+                .fix("Try again. An admin can find the cause in the logs, by the run's trace id.");
+            (problem, Some(backoff))
+        }
+    };
+    tracing::warn!(error = cause, attempt, "an attempt failed");
     Attempt::Failed(Failure {
         problem,
         cause,
@@ -107,7 +104,7 @@ fn judge<T>(result: Result<T>, attempt: u32) -> Attempt<T> {
 /// Treats losing a job to another worker, or to the run's end, as nothing having gone wrong.
 pub fn unless_superseded<T>(result: Result<T>) -> Result<Option<T>> {
     match result {
-        Err(error) if error.is::<Superseded>() => Ok(None),
+        Err(Error::Superseded) => Ok(None),
         other => other.map(Some),
     }
 }

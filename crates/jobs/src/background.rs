@@ -1,7 +1,7 @@
 //! Work that nobody waits for. Its row is stored with the change that calls for it.
 
-use anyhow::Result;
 use async_trait::async_trait;
+use consort_domain::error::Result;
 use consort_domain::run::{LEASE, MAX_ATTEMPTS};
 use consort_protocol::Millis;
 use consort_store::{

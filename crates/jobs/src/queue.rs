@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use anyhow::Result;
 use async_trait::async_trait;
+use consort_domain::error::Result;
 use consort_domain::time::SECOND;
 use consort_protocol::{Agent, Millis};
 use consort_store::{BackgroundKey, ChatKey, DocumentKey, Owner, RunKey, Store};

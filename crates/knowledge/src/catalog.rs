@@ -1,6 +1,6 @@
 //! The documents and images that a caller may read.
 
-use anyhow::Result;
+use consort_domain::error::Result;
 use consort_protocol::{Document, DocumentList, DocumentScope, Problem};
 use consort_store::{Caller, DocumentKey, DocumentRow, Download, Owner, Paging, Store};
 

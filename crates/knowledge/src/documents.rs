@@ -3,8 +3,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use anyhow::Result;
 use bytes::Bytes;
+use consort_domain::error::Result;
 use consort_domain::limits;
 use consort_jobs::{Jobs, Watched};
 use consort_models::Models;

@@ -1,7 +1,7 @@
 //! How a file reaches a client. Large ones go round Lambda, by a short-lived signed address.
 
-use anyhow::Result;
 use bytes::Bytes;
+use consort_domain::error::Result;
 use consort_store::{Download, Store, new_id};
 
 /// A response of at most this size fits Lambda's 6 MB however it is encoded.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use anyhow::Result;
+use consort_domain::error::Result;
 use consort_domain::limits::check_query;
 use consort_domain::time::MINUTE;
 use consort_models::{Meter, Models};

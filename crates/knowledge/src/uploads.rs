@@ -1,7 +1,7 @@
 //! Receives files, in a request or through a presigned form, and keeps those that are images.
 
-use anyhow::Result;
 use bytes::Bytes;
+use consort_domain::error::Result;
 use consort_domain::limits::{self, check_size};
 use consort_domain::text::{clip, one_line};
 use consort_protocol::{Attachment, Problem, UploadForm};

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Result, anyhow};
+use consort_domain::error::{Result, internal};
 use consort_protocol::{Config, ModelRole, Problem, RoleSettings};
 use futures::TryStreamExt;
 use tokio::time::{sleep, timeout};
@@ -189,7 +189,7 @@ impl Models {
         // If any model may recover, the job is worth another attempt.
         let reported = failures.into_iter().min_by_key(|(fault, _)| fault.kind != Kind::Transient);
         Err(reported.map_or_else(
-            || anyhow!("no model was tried"),
+            || internal!("no model was tried"),
             |(fault, model)| fault.into_error(&model),
         ))
     }

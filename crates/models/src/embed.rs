@@ -2,8 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
-use anyhow::{Context, Result, ensure};
 use async_trait::async_trait;
+use consort_domain::error::{Context, Result, ensure};
 use consort_domain::rank::unit;
 use consort_domain::text::{fingerprint, tokens};
 

@@ -2,17 +2,10 @@
 
 use std::time::Duration;
 
+use consort_domain::error::Error;
 use consort_domain::text::{clip, one_line};
 use consort_io::http::BodyError;
 use consort_protocol::Problem;
-
-/// A failure that another attempt may not meet. A bare [`Problem`] is one that it would.
-#[derive(Debug, thiserror::Error)]
-#[error("{problem}")]
-pub struct Transient {
-    pub problem: Problem,
-    pub retry_after: Option<Duration>,
-}
 
 #[derive(Debug)]
 pub struct Fault {
@@ -101,10 +94,10 @@ impl Fault {
         .fix(fix)
     }
 
-    pub(crate) fn into_error(self, model: &str) -> anyhow::Error {
+    pub(crate) fn into_error(self, model: &str) -> Error {
         let problem = self.problem(model);
         match self.kind {
-            Kind::Transient => Transient { problem, retry_after: self.retry_after }.into(),
+            Kind::Transient => Error::Transient { problem, retry_after: self.retry_after },
             _ => problem.into(),
         }
     }
@@ -120,7 +113,7 @@ impl Fault {
 impl From<reqwest::Error> for Fault {
     fn from(error: reqwest::Error) -> Self {
         // A base URL can hold a password.
-        Self::transient(format!("{:#}", anyhow::Error::new(error.without_url())))
+        Self::transient(format!("{:#}", Error::from(error.without_url())))
     }
 }
 

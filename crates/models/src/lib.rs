@@ -15,7 +15,7 @@ mod settings;
 pub use catalog::{ModelName, Provider};
 pub use client::{Models, Progress};
 pub use embed::{Embedder, Embedding, Readiness};
-pub use fault::{Fault, Transient};
+pub use fault::Fault;
 pub use meter::{Meter, Spender, release_holds};
 pub use request::{Block, Prompt, Reply, Request, Stop, ToolCall, ToolDeclaration, Turn};
 pub use settings::{EmbeddingChoice, ModelSettings};

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use anyhow::Result;
+use consort_domain::error::Result;
 use consort_domain::limits::daily_tokens;
 use consort_domain::run::Run;
 use consort_domain::time::{self, DAY, MINUTE};

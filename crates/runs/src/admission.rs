@@ -1,6 +1,6 @@
 //! Admission: checks the limits, stores the question, takes the conversation's lease and enqueues.
 
-use anyhow::Result;
+use consort_domain::error::{Error, Result};
 use consort_domain::limits::{self, check_length};
 use consort_domain::run::{Ask, Run};
 use consort_jobs::{Watched, unless_superseded};
@@ -120,7 +120,10 @@ impl Runs {
         };
         let admitted: Result<RunKey> = admitted.await;
         // After any other failure the run may exist, so its slot is left to the watchdog.
-        if admitted.as_ref().map_or_else(|error| error.is::<Problem>(), |run| run != key) {
+        if admitted
+            .as_ref()
+            .map_or_else(|error| matches!(error, Error::Refused(_)), |run| run != key)
+        {
             self.store.release_slot(Pool::Runs, &key.id, self.slots).await?;
         }
         admitted

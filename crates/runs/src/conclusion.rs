@@ -1,7 +1,7 @@
 //! What a run's end changes outside the run: the answer, the conversation's lease and the next job.
 
-use anyhow::Result;
 use consort_domain::context::log_calls;
+use consort_domain::error::Result;
 use consort_domain::frame;
 use consort_domain::run::{Answer, Effects, Output, Run, Superseded, without_gaps};
 use consort_protocol::{Event, MessageStatus, Speaker};

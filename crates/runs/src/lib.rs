@@ -13,8 +13,8 @@ mod research;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Result;
 use async_trait::async_trait;
+use consort_domain::error::Result;
 use consort_jobs::Jobs;
 use consort_protocol::{Changed, Event, ServerEvent};
 use consort_store::{ChatKey, Store};

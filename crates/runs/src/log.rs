@@ -3,8 +3,8 @@
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use anyhow::{Result, bail};
 use consort_domain::citations::CitedText;
+use consort_domain::error::{Result, bail};
 use consort_domain::frame;
 use consort_domain::run::{Claim, Dispatch, Effects, Output, Run, Superseded};
 use consort_jobs::{JobRef, Route};

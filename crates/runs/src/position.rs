@@ -1,6 +1,6 @@
 //! Places a run's question and answer in the conversation's tree of messages.
 
-use anyhow::Result;
+use consort_domain::error::Result;
 use consort_domain::limits;
 use consort_domain::run::Run;
 use consort_protocol::{Chat, MessageStatus, Mode, Problem, Speaker};

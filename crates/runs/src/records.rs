@@ -2,7 +2,7 @@
 
 use std::future::ready;
 
-use anyhow::Result;
+use consort_domain::error::Result;
 use consort_domain::run::{JobState, Run};
 use consort_protocol::{Agent, Event, Problem, RunTrace, ServerEvent, Task, TaskList};
 use consort_store::{Body, ChatKey, Owner, Paging, RunKey, Store};

@@ -1,6 +1,6 @@
 //! What the watchdog and the dead-letter queues do for a run.
 
-use anyhow::Result;
+use consort_domain::error::Result;
 use consort_jobs::{report_dead_letter, unless_superseded};
 use consort_models::release_holds;
 use consort_protocol::DeadLetter;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::Result;
+use consort_domain::error::Result;
 use consort_domain::frame;
 use consort_domain::time::MINUTE;
 use consort_protocol::{Event, Message, Problem, ServerEvent};

@@ -1,7 +1,7 @@
 //! The workflow that sequences a deep research run's jobs.
 
-use anyhow::Result;
 use async_trait::async_trait;
+use consort_domain::error::Result;
 use consort_domain::run::DeepStep;
 use consort_jobs::Started;
 use consort_store::RunKey;

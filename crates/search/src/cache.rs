@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use anyhow::Result;
 use consort_domain::chunk::Passage;
+use consort_domain::error::Result;
 use consort_domain::rank::KeywordIndex;
 use consort_store::{DocumentKey, DocumentRow, Store};
 use futures::{StreamExt, TryStreamExt, stream};

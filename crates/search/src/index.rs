@@ -3,9 +3,9 @@
 use std::ops::Range;
 use std::time::Duration;
 
-use anyhow::{Result, bail};
 use async_trait::async_trait;
 use consort_domain::chunk::Passage;
+use consort_domain::error::{Result, bail};
 use consort_domain::rank::QueryTerms;
 use consort_store::{DocumentKey, Owner};
 

@@ -3,8 +3,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::Result;
 use consort_domain::chunk::Passage;
+use consort_domain::error::Result;
 use consort_domain::rank::{CANDIDATES, CorpusStats, QueryTerms};
 
 use crate::{Entry, Hit, Index, PassageId, QueryVector, Scope};

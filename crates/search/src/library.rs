@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use anyhow::Result;
 use consort_domain::chunk::Passage;
+use consort_domain::error::Result;
 use consort_domain::rank::{self, CANDIDATES, QueryTerms, VectorRanking};
 use consort_protocol::{SearchMode, SearchResult};
 use consort_store::{DocumentKey, DocumentRow, LibraryVersion, Owner, Store};

@@ -1,7 +1,7 @@
 //! Accounts: who each user is, the names that they sign in by, and the admin's list of them.
 
-use anyhow::Result;
 use consort_domain::credentials::name_key;
+use consort_domain::error::Result;
 use consort_protocol::{Config, Limits, Millis, Problem, User, UserKind, UserRole};
 use serde::{Deserialize, Serialize};
 

@@ -1,6 +1,6 @@
 //! Gives an account to the users of format 1, who had only tokens.
 
-use anyhow::Result;
+use consort_domain::error::Result;
 use consort_protocol::UserKind;
 use serde::Deserialize;
 use serde_json::Value;

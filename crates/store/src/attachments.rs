@@ -1,6 +1,6 @@
 //! Images for messages. One belongs to the first conversation that uses it, and is erased with it.
 
-use anyhow::Result;
+use consort_domain::error::Result;
 use consort_protocol::{Attachment, Problem};
 use serde::{Deserialize, Serialize};
 

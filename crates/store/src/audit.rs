@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use anyhow::Result;
+use consort_domain::error::Result;
 use consort_domain::text::clip;
 use consort_domain::time::{self, DAY};
 use consort_protocol::{AuditAction, AuditEntry, Millis, Problem};

@@ -1,6 +1,6 @@
 //! Background jobs. Each is a row, written with the change that causes it and deleted when done.
 
-use anyhow::Result;
+use consort_domain::error::Result;
 use consort_protocol::{Millis, UserKind};
 use serde::{Deserialize, Serialize};
 

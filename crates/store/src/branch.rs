@@ -3,7 +3,7 @@
 
 use std::future::ready;
 
-use anyhow::Result;
+use consort_domain::error::Result;
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
 

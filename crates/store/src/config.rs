@@ -1,6 +1,6 @@
 //! The runtime configuration. It is read for each request and job, so a change is in force at once.
 
-use anyhow::Result;
+use consort_domain::error::Result;
 use consort_protocol::{Config, Problem};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;

@@ -1,6 +1,6 @@
 //! Open sockets, for a host that does not hold them itself.
 
-use anyhow::Result;
+use consort_domain::error::Result;
 use consort_domain::time::MINUTE;
 use futures::TryStreamExt;
 use serde::{Deserialize, Serialize};

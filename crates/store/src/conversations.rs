@@ -1,7 +1,7 @@
 //! A conversation's own item: its title, its newest message, and the lease that a run holds on it.
 
-use anyhow::Result;
 use aws_sdk_dynamodb::types::AttributeValue;
+use consort_domain::error::Result;
 use consort_domain::run::Run;
 use consort_domain::text::{clip, one_line};
 use consort_protocol::{Millis, Problem};

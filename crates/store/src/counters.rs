@@ -2,8 +2,8 @@
 
 use std::net::Ipv6Addr;
 
-use anyhow::Result;
 use aws_sdk_dynamodb::types::AttributeValue;
+use consort_domain::error::Result;
 use consort_domain::text::fingerprint;
 use consort_domain::time::{self, HOUR, MINUTE, SECOND};
 use consort_protocol::{ErrorCode, Millis, Problem};

@@ -1,6 +1,6 @@
 //! The admin's record of jobs that used up their attempts.
 
-use anyhow::Result;
+use consort_domain::error::Result;
 use consort_domain::time::DAY;
 use consort_protocol::DeadLetter;
 

@@ -1,8 +1,8 @@
 //! A document's item, which is also its ingestion job, and the names of its files.
 
-use anyhow::Result;
 use bytes::Bytes;
 use consort_domain::chunk::Passage;
+use consort_domain::error::Result;
 use consort_domain::time::DAY;
 use consort_protocol::{Document, DocumentStatus, Millis, Problem, UserKind};
 use futures::TryStreamExt;
@@ -243,7 +243,7 @@ fn digest_key(owner: &Owner, digest: &str) -> Key {
     Key::new(partition(owner), format!("DIGEST#{digest}"))
 }
 
-fn partition(owner: &Owner) -> String {
+pub(crate) fn partition(owner: &Owner) -> String {
     format!("LIBRARY#{owner}")
 }
 

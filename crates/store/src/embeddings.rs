@@ -2,8 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
-use anyhow::Result;
 use aws_sdk_dynamodb::types::AttributeValue;
+use consort_domain::error::Result;
 use consort_domain::time::DAY;
 use serde::Deserialize;
 

@@ -1,6 +1,6 @@
 //! Erases what a deleted account leaves in the table and in files. Each step can be run again.
 
-use anyhow::Result;
+use consort_domain::error::Result;
 use futures::{StreamExt, TryStreamExt, future};
 use serde::de::DeserializeOwned;
 

@@ -1,6 +1,6 @@
 //! The version of what is stored, which migrations advance.
 
-use anyhow::Result;
+use consort_domain::error::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::{Key, Store, Write};

@@ -1,6 +1,6 @@
 //! What history search reads, and its record of what it has put in the search index.
 
-use anyhow::Result;
+use consort_domain::error::Result;
 use consort_domain::text::fingerprint;
 use consort_protocol::Millis;
 use futures::TryStreamExt;

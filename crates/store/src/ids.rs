@@ -1,8 +1,8 @@
 //! Identifiers, secrets and digests.
 
-use anyhow::{Result, anyhow};
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use consort_domain::error::{Result, internal};
 
 /// 32 hex digits that sort by the time they were made.
 pub fn new_id() -> String {
@@ -18,7 +18,7 @@ pub fn is_id(id: &str) -> bool {
 /// 256 random bits, after a prefix that tells people and secret scanners what they are.
 pub fn new_secret(prefix: &str) -> Result<String> {
     let mut bytes = [0; 32];
-    aws_lc_rs::rand::fill(&mut bytes).map_err(|_| anyhow!("the system gave no random bytes"))?;
+    aws_lc_rs::rand::fill(&mut bytes).map_err(|_| internal!("the system gave no random bytes"))?;
     Ok(format!("{prefix}{}", URL_SAFE_NO_PAD.encode(bytes)))
 }
 

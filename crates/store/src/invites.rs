@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use anyhow::Result;
+use consort_domain::error::{Error, Result};
 use consort_domain::time::DAY;
 use consort_protocol::{ErrorCode, Invite, Problem, UserRole};
 use serde::{Deserialize, Serialize};
@@ -51,7 +51,7 @@ impl Store {
         };
         let by = admin.credential.is_some().then(|| admin.owner.clone());
         let put = |invite: &Invite| {
-            anyhow::Ok(
+            Ok::<_, Error>(
                 Write::put(
                     Key::new(PARTITION, &invite.id),
                     &Row { invite: invite.clone(), by: by.clone() },

@@ -22,6 +22,7 @@ mod format;
 mod history;
 mod ids;
 mod invites;
+mod leases;
 mod logins;
 mod memories;
 mod messages;
@@ -40,6 +41,7 @@ mod write;
 use std::sync::Arc;
 use std::time::SystemTime;
 
+use consort_domain::error::Result;
 use consort_protocol::Millis;
 
 pub use accounts::{Account, AccountStatus, Login, Profile};
@@ -55,6 +57,7 @@ pub use format::Format;
 pub use history::Indexed;
 pub use ids::{digest, is_id, new_id, new_secret};
 pub use invites::use_invite;
+pub use leases::StepLease;
 pub use logins::Tried;
 pub use memories::Memories;
 pub use messages::{Body, MessageRow, depth, message_id};
@@ -103,7 +106,7 @@ impl Store {
     }
 
     /// Applies all of `writes`, or none if a condition fails.
-    pub async fn commit(&self, writes: Vec<Write>) -> anyhow::Result<Written> {
+    pub async fn commit(&self, writes: Vec<Write>) -> Result<Written> {
         self.table.commit(writes).await
     }
 }

@@ -1,7 +1,7 @@
 //! The record of recent tries at passwords, for each address and each name.
 
-use anyhow::Result;
 use consort_domain::credentials::{Tries, WINDOW};
+use consort_domain::error::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::counters::address_partition;

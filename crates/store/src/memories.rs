@@ -6,7 +6,7 @@ use std::future::ready;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use consort_domain::error::{Result, bail};
 use consort_domain::memory::{Changes, Fact, UNDO, Vector};
 use consort_protocol::{Memory, Millis};
 use futures::TryStreamExt;

@@ -1,6 +1,6 @@
 //! One message. Its id starts with its depth in the conversation, so variants sort side by side.
 
-use anyhow::Result;
+use consort_domain::error::Result;
 use consort_protocol::{Message, MessageStatus, Millis, Problem, Source, Speaker};
 use serde::{Deserialize, Serialize};
 

@@ -3,7 +3,7 @@
 //! Whoever writes an event must take the next free number. A change of state writes its events in
 //! the same transaction, so a worker that has been replaced finds its next number taken.
 
-use anyhow::Result;
+use consort_domain::error::Result;
 use consort_domain::run::{Output, Run};
 use consort_domain::time::DAY;
 use consort_protocol::{Event, Problem, ServerEvent};

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use anyhow::Result;
+use consort_domain::error::{Error, Result};
 use consort_domain::time::{self, DAY, SECOND};
 use consort_protocol::{DaySpent, Millis, ModelCall, Spent, UserSpent};
 use futures::stream::{self, BoxStream};
@@ -144,7 +144,7 @@ impl Store {
                 .await?
                 .into_iter()
                 .for_each(|day| spent += day.spent);
-            anyhow::Ok((spent.calls > 0).then_some(UserSpent { user_id: owner.0, name, spent }))
+            Ok::<_, Error>((spent.calls > 0).then_some(UserSpent { user_id: owner.0, name, spent }))
         };
         let totals: Vec<_> = stream::iter(users).map(total).buffered(16).try_collect().await?;
         Ok(Page { items: totals.into_iter().flatten().collect(), next_cursor })

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use anyhow::Result;
+use consort_domain::error::Result;
 use futures::TryStreamExt;
 use serde::Deserialize;
 

@@ -4,7 +4,6 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
 use aws_sdk_dynamodb::Client;
 use aws_sdk_dynamodb::config::StalledStreamProtectionConfig;
 use aws_sdk_dynamodb::config::retry::RetryConfig;
@@ -14,6 +13,7 @@ use aws_sdk_dynamodb::operation::transact_write_items::TransactWriteItemsError;
 use aws_sdk_dynamodb::types::{self, AttributeValue, TransactWriteItem, WriteRequest};
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use consort_domain::error::{Context, Error, Result, bail};
 use consort_protocol::Problem;
 use futures::stream::{self, BoxStream};
 use futures::{FutureExt, StreamExt, TryStreamExt};
@@ -176,7 +176,7 @@ impl Table {
 
     fn items(&self, query: Query) -> BoxStream<'_, Result<Item>> {
         let pages = stream::try_unfold(Some(query), move |query| async move {
-            let Some(query) = query else { return anyhow::Ok(None) };
+            let Some(query) = query else { return Ok::<_, Error>(None) };
             let mut request = (self.client.query().table_name(&self.name).consistent_read(true))
                 .set_index_name(query.by_recency.then(|| "recent".to_owned()))
                 .scan_index_forward(!query.newest_first)

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::future::ready;
 
-use anyhow::Result;
+use consort_domain::error::Result;
 use consort_protocol::Problem;
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};

@@ -3,7 +3,7 @@
 //! A token says whose it is, and the account says what they may do, so a change to the account is
 //! in force for all of them at once.
 
-use anyhow::Result;
+use consort_domain::error::Result;
 use consort_domain::time::{DAY, HOUR, SECOND};
 use consort_protocol::{ApiKey, ErrorCode, Millis, Problem, Session, UserKind, UserRole};
 use futures::TryStreamExt;

@@ -1,6 +1,6 @@
 //! Gives a conversation to another owner, with its branches, traces, images and workspace.
 
-use anyhow::{Result, ensure};
+use consort_domain::error::{Result, ensure};
 use futures::{StreamExt, TryStreamExt};
 use serde_json::Value;
 

@@ -1,6 +1,6 @@
 //! Each owner's recent web searches, so that asking again soon does not search and read again.
 
-use anyhow::Result;
+use consort_domain::error::Result;
 use consort_domain::time::MINUTE;
 use consort_protocol::{Millis, Source};
 use serde::{Deserialize, Serialize};

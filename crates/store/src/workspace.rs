@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use anyhow::Result;
+use consort_domain::error::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::{ChatKey, Store, Write};

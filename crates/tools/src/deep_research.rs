@@ -1,8 +1,8 @@
 //! The work of each step of deep research.
 
-use anyhow::Result;
 use async_trait::async_trait;
 use consort_agent::{Brief, Evidence, Outcome, Procedure, Worker, prompts, run_loop};
+use consort_domain::error::Result;
 use consort_domain::plan::QUERY_CHARACTERS;
 use consort_domain::rank::interleave;
 use consort_domain::run::{DeepStep, Output, Superseded};

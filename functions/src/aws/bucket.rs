@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
-use anyhow::{Context, Result, ensure};
 use async_trait::async_trait;
 use aws_config::SdkConfig;
 use aws_credential_types::provider::ProvideCredentials;
@@ -16,6 +15,7 @@ use aws_sigv4::sign::v4::{calculate_signature, generate_signing_key};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use bytes::Bytes;
+use consort_domain::error::{Context, Result, ensure};
 use consort_domain::time::{self, MINUTE};
 use consort_site::Asset;
 use consort_store::{Download, Files, PresignedForm};

@@ -1,6 +1,5 @@
 //! What outlives the stack unless its owner has chosen otherwise, and a table that comes from outside it.
 
-use anyhow::{Context, Result};
 use aws_config::SdkConfig;
 use aws_sdk_dynamodb::Client;
 use aws_sdk_dynamodb::operation::update_continuous_backups::builders::UpdateContinuousBackupsFluentBuilder;
@@ -8,6 +7,7 @@ use aws_sdk_dynamodb::types::{
     PointInTimeRecoverySpecification, TimeToLiveSpecification, TimeToLiveStatus,
 };
 use aws_sdk_s3::error::ProvideErrorMetadata;
+use consort_domain::error::{Context, Result};
 use serde::Deserialize;
 
 use super::Bucket;

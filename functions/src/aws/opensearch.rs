@@ -5,9 +5,9 @@
 use std::ops::Range;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail};
 use async_trait::async_trait;
 use aws_config::SdkConfig;
+use consort_domain::error::{Context, Result, bail, internal};
 use consort_domain::rank::QueryTerms;
 use consort_domain::terms::terms;
 use consort_domain::text::clip;
@@ -48,7 +48,7 @@ impl OpenSearch {
     }
 
     fn client(&self) -> Result<&opensearch::OpenSearch> {
-        self.client.as_ref().map_err(|error| anyhow!("no OpenSearch client: {error:#}"))
+        self.client.as_ref().map_err(|error| internal!("no OpenSearch client: {error:#}"))
     }
 
     fn name(&self, space: Option<&str>) -> String {

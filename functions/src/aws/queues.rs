@@ -1,9 +1,9 @@
 //! SQS. Each queue's URL is in the variable `CONSORT_QUEUE_<NAME>`.
 
-use anyhow::{Context, Result};
 use async_trait::async_trait;
 use aws_config::SdkConfig;
 use aws_sdk_sqs::Client;
+use consort_domain::error::{Context, Result};
 use consort_domain::time::{HOUR, MINUTE, SECOND};
 use consort_jobs::{Envelope, Queue, Route, WATCH_INTERVAL};
 use consort_protocol::Millis;

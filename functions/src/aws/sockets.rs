@@ -1,12 +1,12 @@
 //! Pushes through API Gateway's management API, and forgets sockets that have gone.
 
-use anyhow::{Context, Result};
 use async_trait::async_trait;
 use aws_config::SdkConfig;
 use aws_sdk_apigatewaymanagement::Client;
 use aws_sdk_apigatewaymanagement::config::Builder;
 use aws_sdk_apigatewaymanagement::config::http::HttpResponse;
 use aws_sdk_apigatewaymanagement::error::SdkError;
+use consort_domain::error::{Context, Result};
 use consort_domain::time::SECOND;
 use consort_protocol::{Millis, ServerEvent};
 use consort_runs::Push;

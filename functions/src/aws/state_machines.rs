@@ -1,10 +1,10 @@
 //! Step Functions.
 
-use anyhow::{Context, Result};
 use async_trait::async_trait;
 use aws_config::SdkConfig;
 use aws_sdk_sfn::Client;
 use aws_sdk_sfn::types::ExecutionStatus;
+use consort_domain::error::{Context, Result};
 use consort_jobs::Started;
 use consort_knowledge::{IngestState, IngestWorkflow};
 use consort_runs::{ResearchState, ResearchWorkflow};

@@ -1,9 +1,9 @@
 //! One step of the ingestion state machine.
 
-use anyhow::Result;
+use consort_domain::error::Result;
 use consort_functions::{Host, Keys};
 use consort_knowledge::IngestState;
-use lambda_runtime::{LambdaEvent, service_fn};
+use lambda_runtime::LambdaEvent;
 
 fn main() -> Result<(), lambda_runtime::Error> {
     consort_extract::child::serve();
@@ -11,6 +11,6 @@ fn main() -> Result<(), lambda_runtime::Error> {
         let host = Host::start(Keys::Read).await?;
         let step =
             async |event: LambdaEvent<IngestState>| host.app.ingestion.ingest(&event.payload).await;
-        lambda_runtime::run(service_fn(step)).await
+        consort_functions::serve(step).await
     })
 }

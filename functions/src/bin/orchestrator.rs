@@ -1,7 +1,7 @@
 //! Routes and answers, for each message on its queue.
 
-use consort_functions::{Host, Keys, jobs};
+use consort_functions::{Host, jobs};
 
 fn main() -> Result<(), lambda_runtime::Error> {
-    consort_functions::run(async { jobs::consume(&Host::start(Keys::Read).await?).await })
+    consort_functions::run(async { jobs::consume(&Host::start_with_agents().await?).await })
 }

@@ -4,8 +4,8 @@ mod formulas;
 mod html;
 mod literals;
 
-use anyhow::Result;
 use consort_domain::citations::CitedText;
+use consort_domain::error::{Result, internal};
 use consort_domain::text::{escape_markdown, escape_markup, one_line};
 use consort_protocol::{Conversation, ExportFormat, Message, MessageStatus, Source, Speaker};
 
@@ -31,7 +31,7 @@ pub(crate) fn export(
     std::thread::scope(|scope| {
         let thread = std::thread::Builder::new().stack_size(formulas::STACK_BYTES);
         let written = thread.spawn_scoped(scope, || write(conversation, messages, format))?.join();
-        written.map_err(|_| anyhow::anyhow!("writing an export panicked"))?
+        written.map_err(|_| internal!("writing an export panicked"))?
     })
 }
 

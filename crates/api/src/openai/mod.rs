@@ -5,13 +5,13 @@ mod request;
 
 use std::sync::Arc;
 
-use anyhow::Result;
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
 use axum::middleware::map_response;
 use axum::response::{IntoResponse, Response};
 use axum::routing::any;
+use consort_domain::error::Result;
 use consort_protocol::openai::{
     Completion, CompletionRequest, ModelCard, ModelList, OpenAiError, OpenAiErrorResponse,
 };

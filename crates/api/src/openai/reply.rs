@@ -3,11 +3,11 @@
 use std::convert::Infallible;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
 use axum::Json;
 use axum::body::Body;
 use axum::http::header;
 use axum::response::{IntoResponse, Response, sse};
+use consort_domain::error::{Context, Error, Result};
 use consort_domain::relay::Relay;
 use consort_protocol::openai::{Choice, Completion, CompletionUsage, PromptRole, Said};
 use consort_protocol::{Event, MessageStatus, Source, Usage};
@@ -68,7 +68,7 @@ impl Writer {
                 message: Some(Said { role: Some(PromptRole::Assistant), content }),
                 ..ending.choice()
             };
-            anyhow::Ok(Completion {
+            Ok::<_, Error>(Completion {
                 usage: Some(ending.usage()),
                 sources: ending.sources,
                 ..self.completion("chat.completion", vec![choice])
@@ -98,7 +98,7 @@ impl Writer {
         let opening =
             self.chunk(Said { role: Some(PromptRole::Assistant), content: Some(String::new()) });
         let chunks = stream::try_unfold(Some(self), move |writer| async move {
-            let Some(mut writer) = writer else { return anyhow::Ok(None) };
+            let Some(mut writer) = writer else { return Ok::<_, Error>(None) };
             Ok(Some(match writer.step().await? {
                 Step::Text(text) => {
                     (vec![writer.chunk(Said { role: None, content: Some(text) })], Some(writer))

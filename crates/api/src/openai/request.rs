@@ -1,9 +1,9 @@
 //! Reads a completion request as a question with its history.
 
-use anyhow::Result;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use consort_chat::EphemeralQuestion;
+use consort_domain::error::Result;
 use consort_domain::limits::IMAGES_PER_MESSAGE;
 use consort_knowledge::Upload;
 use consort_protocol::openai::{

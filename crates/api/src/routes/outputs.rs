@@ -1,11 +1,11 @@
 //! What runs make besides messages: reports, and the code agent's files.
 
-use anyhow::Result;
 use axum::Json;
 use axum::extract::Path;
 use axum::extract::rejection::PathRejection;
 use axum::response::Response;
 use consort_app::{ChatKey, Download, RunKey};
+use consort_domain::error::Result;
 use consort_protocol::{Problem, WorkspaceFiles};
 
 use super::{App, Routes};

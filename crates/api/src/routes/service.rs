@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::Result;
 use axum::Json;
 use axum::http::{HeaderMap, StatusCode};
+use consort_domain::error::Result;
 use consort_protocol::{Check, Discovery, Health, HealthStatus};
 use serde::Deserialize;
 use utoipa::IntoParams;

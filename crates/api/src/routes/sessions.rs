@@ -1,10 +1,10 @@
 //! Signing in and out.
 
-use anyhow::Result;
 use axum::Json;
 use axum::http::{HeaderMap, header};
 use axum::response::{IntoResponse, Redirect, Response};
 use consort_app::new_secret;
+use consort_domain::error::Result;
 use consort_identity::{Sso, Visit, refused};
 use consort_protocol::{Credentials, Deleted, Problem, Session, SignUp};
 use serde::Deserialize;

@@ -3,7 +3,7 @@
 
 use std::collections::HashSet;
 
-use anyhow::{Result, bail};
+use consort_domain::error::{Error, Result, bail};
 use consort_domain::memory::{Changes, Fact, Origin, findings, matching, most_valuable};
 use consort_domain::run::Run;
 use consort_domain::text::{clip, tagged, tokens};
@@ -90,7 +90,7 @@ impl Memory {
                 // A fact that was stored meanwhile may repeat or contradict these, so the model must see it.
                 if !found.is_empty() && changes.live().any(|fact| !before.contains(&fact.memory.id))
                 {
-                    bail!(Overtaken);
+                    return Err(Error::Superseded);
                 }
                 for finding in &found {
                     let known = finding.memory.and_then(|n| shown.get(n.checked_sub(1)?));
@@ -108,11 +108,11 @@ impl Memory {
                 .change_memories(owner, meter.config.limits.max_memories, Some(message_id), apply)
                 .await
             {
-                Err(error) if error.is::<Overtaken>() => {}
+                Err(Error::Superseded) => {}
                 done => return done.map(drop),
             }
         }
-        bail!(Overtaken)
+        bail!("other facts kept being stored first")
     }
 
     /// All of `live` if they fit, and otherwise those that bear on `text` and then the most valuable.
@@ -132,7 +132,3 @@ impl Memory {
             .collect()
     }
 }
-
-#[derive(Debug, thiserror::Error)]
-#[error("other facts kept being stored first")]
-struct Overtaken;

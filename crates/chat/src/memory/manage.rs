@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use anyhow::Result;
+use consort_domain::error::Result;
 use consort_domain::limits::check_query;
 use consort_domain::memory::{Changes, Fact, Origin, matching, most_valuable};
 use consort_protocol::{MemoryChange, MemoryIds, MemoryList, MemoryOrder, MemoryStatus, Problem};

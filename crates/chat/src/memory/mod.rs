@@ -7,7 +7,7 @@ pub use manage::MemoryFilter;
 
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use consort_domain::error::{Context, Result};
 use consort_domain::memory::{Changes, Fact, QueryEmbedding, Vector};
 use consort_domain::text::head;
 use consort_jobs::Jobs;

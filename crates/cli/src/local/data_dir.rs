@@ -4,7 +4,7 @@ use std::fs::{self, File, TryLockError};
 use std::io::Write;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, bail};
+use consort_domain::error::{Context, Result, bail};
 
 pub(super) struct DataDir {
     pub path: PathBuf,

@@ -6,10 +6,10 @@
 use std::fs::File;
 use std::sync::mpsc::{self, Receiver, Sender};
 
-use anyhow::{Context, Result};
 use aws_smithy_runtime_api::client::http::{HttpConnector, HttpConnectorFuture};
 use aws_smithy_runtime_api::client::orchestrator::HttpRequest;
 use aws_smithy_runtime_api::client::result::ConnectorError;
+use consort_domain::error::{Context, Result};
 use tokio::sync::oneshot;
 
 use super::database::{Database, operation, response};

@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow};
 use async_trait::async_trait;
+use consort_domain::error::{Context, Error, Result, internal};
 use consort_models::{Embedder, Embedding, Fault, Readiness};
 use futures::TryStreamExt;
 use rten::{Model, NodeId, ValueOrView};
@@ -86,7 +86,7 @@ async fn fetch(source: &str, cache: &Path) -> Result<PathBuf> {
 impl Encoder {
     fn load(folder: &Path) -> Result<Self> {
         let tokenizer = tokenizers::from_file(folder.join(FILES[0]))
-            .map_err(|error| anyhow!("{}: {error}", FILES[0]))?;
+            .map_err(|error| internal!("{}: {error}", FILES[0]))?;
         let weights = [FILES[1], "model.onnx"]
             .map(|name| folder.join(name))
             .into_iter()
@@ -100,7 +100,7 @@ impl Encoder {
         let mut options = EncodeOptions::default();
         (options.padding, options.truncation) = (Override::Off, Override::Off);
         let encoded =
-            self.tokenizer.encode(text, &options).wait().map_err(|error| anyhow!("{error}"))?;
+            self.tokenizer.encode(text, &options).wait().map_err(|error| internal!("{error}"))?;
         Ok(encoded.iter().flat_map(|encoding| encoding.ids()).map(|token| *token as i32).collect())
     }
 
@@ -170,7 +170,7 @@ impl Embedder for LocalEmbedder {
         })
         .await;
         let vectors = embedded
-            .map_err(anyhow::Error::from)
+            .map_err(Error::from)
             .flatten()
             .map_err(|error| Fault::refused(format!("{error:#}")))?;
         Ok(Embedding { vectors, tokens: 0 })

@@ -6,7 +6,6 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
 use async_trait::async_trait;
 use aws_lc_rs::hmac;
 use axum::Router;
@@ -21,6 +20,7 @@ use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use bytes::Bytes;
 use consort_api::ApiError;
 use consort_api::body::FORM_BYTES;
+use consort_domain::error::{Context, Result, ensure};
 use consort_domain::time::MINUTE;
 use consort_protocol::{ErrorCode, Millis, Problem};
 use consort_store::{Download, Files, PresignedForm, system_clock};

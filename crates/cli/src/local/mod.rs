@@ -17,9 +17,9 @@ use std::path::PathBuf;
 use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
-use anyhow::{Context, Result};
 use consort_api::Api;
 use consort_app::{App, Capacity};
+use consort_domain::error::{Context, Result};
 use consort_identity::{Access, Policy, Secret, Secrets};
 use consort_io::WebSearch;
 use consort_models::{Embedder, EmbeddingChoice, ModelSettings, Models};
@@ -131,6 +131,7 @@ pub async fn serve(options: ServeOptions) -> Result<()> {
     let queue = Arc::new(LocalQueue::new(link.clone(), store.table.clone()));
     let driver = Arc::new(Driver::new(link.clone()));
     let app = Arc::new(consort_app::assemble(consort_app::Host {
+        agents: consort_tools::AGENTS,
         models: Models::new(settings, None, embedder),
         library: Arc::new(Library::new(store.clone(), None, SEARCH_MEMORY)?),
         store: store.clone(),

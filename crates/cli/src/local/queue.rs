@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use anyhow::Result;
 use async_trait::async_trait;
+use consort_domain::error::Result;
 use consort_jobs::{Envelope, Handled, Queue, Route, WATCH_INTERVAL};
 use consort_protocol::Millis;
 use consort_store::{Key, Table, Write, new_id};

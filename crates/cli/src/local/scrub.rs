@@ -6,7 +6,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use consort_domain::error::{Result, ensure};
 use tokio::sync::Notify;
 
 use super::database::Database;
@@ -47,6 +47,6 @@ fn rewrite(path: &str, one_free_in: u64) -> Result<()> {
         file.execute_batch("VACUUM")?;
     }
     let busy: bool = file.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0))?;
-    anyhow::ensure!(!busy, "another program is reading the table");
+    ensure!(!busy, "another program is reading the table");
     Ok(())
 }

@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use anyhow::Result;
 use async_trait::async_trait;
 use axum::Router;
 use axum::extract::ws::rejection::WebSocketUpgradeRejection;
@@ -15,6 +14,7 @@ use axum::routing::get;
 use consort_api::body::USUAL_BYTES;
 use consort_api::socket::AGENT_PATH;
 use consort_api::{Api, ApiError, Peer};
+use consort_domain::error::{Result, bail};
 use consort_io::logs;
 use consort_protocol::{Problem, ServerEvent};
 use consort_runs::Push;
@@ -133,7 +133,7 @@ impl Session<'_> {
             return Ok(());
         }
         let _ = tokio::time::timeout(SEND_TIMEOUT, self.socket.send(Message::Close(None))).await;
-        anyhow::bail!("the token was revoked")
+        bail!("the token was revoked")
     }
 
     /// Two workers' pushes can cross. The log is at hand here, so the client gets them in order.

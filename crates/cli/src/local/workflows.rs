@@ -4,9 +4,9 @@ use std::collections::HashSet;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use anyhow::Result;
 use async_trait::async_trait;
 use consort_app::App;
+use consort_domain::error::Result;
 use consort_jobs::Started;
 use consort_knowledge::{IngestState, IngestStep, IngestWorkflow};
 use consort_runs::{ResearchState, ResearchStep, ResearchWorkflow};
@@ -14,8 +14,6 @@ use tokio::sync::Semaphore;
 use tokio::time::sleep;
 
 use super::AppLink;
-
-const RETRIES: u32 = 3;
 
 #[derive(Clone)]
 pub(super) struct Driver {
@@ -49,7 +47,6 @@ impl Driver {
     }
 
     async fn ingest(&self, app: &App, mut state: IngestState) {
-        let mut failures = 0;
         while state.step != IngestStep::Done {
             if state.step == IngestStep::Wait {
                 sleep(Duration::from_secs(state.wait_seconds)).await;
@@ -63,19 +60,9 @@ impl Driver {
             .await;
             let stepped = app.ingestion.ingest(&state).await;
             drop(turn);
-            match stepped {
-                Ok(next) => (state, failures) = (next, 0),
-                Err(_) if failures < RETRIES => {
-                    sleep(Duration::from_secs(1 << failures)).await;
-                    failures += 1;
-                }
-                // The watchdog starts it again.
-                Err(_) if state.step == IngestStep::Fail => return,
-                Err(error) => {
-                    (state.step, state.error, failures) =
-                        (IngestStep::Fail, Some(format!("{error:#}")), 0)
-                }
-            }
+            // The table is failing. The watchdog starts the workflow again.
+            let Ok(next) = stepped else { return };
+            state = next;
         }
     }
 }

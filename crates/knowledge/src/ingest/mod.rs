@@ -1,13 +1,15 @@
 //! The steps of ingestion. Each returns what comes next, so a host's workflow only sequences them,
 //! and each can be run again.
 
+mod job;
 mod read;
 mod vectors;
 
 use std::sync::Arc;
 
-use anyhow::Result;
 use async_trait::async_trait;
+use consort_domain::error::Result;
+use consort_domain::time::SECOND;
 use consort_io::child::Children;
 use consort_io::logs;
 use consort_jobs::{Jobs, Started};
@@ -18,6 +20,7 @@ use consort_store::{DocumentKey, DocumentRow, Owner, Pool, Store};
 use serde::{Deserialize, Serialize};
 use tracing::Instrument;
 
+use self::job::{StepJob, Stepped};
 use crate::Documents;
 
 /// What passes between steps: keys and a cursor, never text.
@@ -32,6 +35,9 @@ pub struct IngestState {
     pub cursor: usize,
     #[serde(default)]
     pub wait_seconds: u64,
+    /// The step that `wait` goes back to, if it is a pause between attempts.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub resume: Option<IngestStep>,
     /// Why the step before `fail` gave up.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
@@ -41,7 +47,7 @@ pub struct IngestState {
 #[serde(rename_all = "camelCase")]
 pub enum IngestStep {
     Admit,
-    /// Pause for `wait_seconds`, then run this as `admit`.
+    /// Pause for `wait_seconds`, then run this to learn what comes next.
     Wait,
     Extract,
     /// Has a model read the pages of a PDF that have no text layer.
@@ -72,6 +78,7 @@ impl IngestState {
             step: IngestStep::Admit,
             cursor: 0,
             wait_seconds: 0,
+            resume: None,
             error: None,
         }
     }
@@ -90,10 +97,14 @@ pub struct Ingestion {
 }
 
 impl Ingestion {
-    /// An error is worth a few retries, after which the host runs [`IngestStep::Fail`].
+    /// Runs a step, and says which comes next. It fails only if the step's own failure could not be
+    /// stored, and a host that keeps meeting that runs [`IngestStep::Fail`].
     pub async fn ingest(&self, state: &IngestState) -> Result<IngestState> {
+        if let (IngestStep::Wait, Some(step)) = (state.step, state.resume) {
+            return Ok(IngestState { step, resume: None, ..state.clone() });
+        }
         let key = DocumentKey::new(&state.owner, &state.document_id)?;
-        let mut next = DONE;
+        let mut next = Stepped::To(DONE);
         if let Some(row) = self
             .store
             .find_document(&key)
@@ -102,10 +113,13 @@ impl Ingestion {
         {
             let step = async {
                 tracing::info!(document_id = key.id, step = ?state.step, cursor = state.cursor, "ingestion step");
-                let next = self.ingest_step(&key, &row, state).await;
-                next.inspect_err(|error| {
-                    tracing::warn!(error = format!("{error:#}"), "an ingestion step failed")
-                })
+                match state.step {
+                    // These only decide, so there is nothing to hold.
+                    IngestStep::Admit | IngestStep::Wait | IngestStep::Fail => {
+                        self.ingest_step(&key, &row, state).await.map(Stepped::To)
+                    }
+                    _ => StepJob { ingestion: self, key: &key, row: &row, state }.run().await,
+                }
             };
             next = step.instrument(logs::span(&row.trace_id)).await?;
         }
@@ -118,12 +132,23 @@ impl Ingestion {
                 0..0
             };
             self.documents.erase_document(&key, written, None).await?;
-            next = DONE;
+            next = Stepped::To(DONE);
         }
-        if next == DONE {
-            self.release_slot(&key).await?;
+        let (step, cursor) = match next {
+            Stepped::To(next) => next,
+            Stepped::Again(pause) => {
+                let wait_seconds = pause.div_ceil(SECOND).max(1);
+                return Ok(IngestState {
+                    step: IngestStep::Wait,
+                    wait_seconds,
+                    resume: Some(state.step),
+                    ..state.clone()
+                });
+            }
+        };
+        if step == IngestStep::Done {
+            self.release(&key).await?;
         }
-        let (step, cursor) = next;
         Ok(IngestState {
             step,
             cursor,
@@ -150,11 +175,12 @@ impl Ingestion {
             // An upload or an ingestion step may have written files for a document that is not there.
             None => self.documents.erase_document(key, 0..0, None).await?,
         }
-        self.release_slot(key).await?;
+        self.release(key).await?;
         Ok(false)
     }
 
-    async fn release_slot(&self, key: &DocumentKey) -> Result<()> {
+    async fn release(&self, key: &DocumentKey) -> Result<()> {
+        self.store.delete_step_lease(key).await?;
         match self.slots {
             Some(slots) => self.store.release_slot(Pool::Ingests, &key.id, slots).await,
             None => Ok(()),
@@ -179,17 +205,22 @@ impl Ingestion {
                 Some(index) => self.index_part(index.as_ref(), key, row, state.cursor).await,
                 None => self.settle_document(key, |_| {}).await,
             },
-            IngestStep::Fail => {
-                tracing::error!(error = state.error, "ingestion gave up");
-                self.settle_document(key, |row| match row.passages {
-                    0 => row.error = Some("A service that Consort relies on failed while reading the file. Upload it again.".to_owned()),
-                    _ if row.status == DocumentStatus::Ready => {}
-                    _ => row.warning = Some(keyword_only("The embedding model kept failing.")),
-                })
-                .await
-            }
+            IngestStep::Fail => self.fail(key, state.error.as_deref()).await,
             IngestStep::Done => Ok(DONE),
         }
+    }
+
+    async fn fail(&self, key: &DocumentKey, error: Option<&str>) -> Result<Next> {
+        tracing::error!(error, "ingestion gave up");
+        self.settle_document(key, |row| match row.passages {
+            0 => row.error = Some(
+                "A service that Consort relies on failed while reading the file. Upload it again."
+                    .to_owned(),
+            ),
+            _ if row.status == DocumentStatus::Ready => {}
+            _ => row.warning = Some(keyword_only("The embedding model kept failing.")),
+        })
+        .await
     }
 
     async fn admit_document(

@@ -1,12 +1,12 @@
 //! From a file to its passages.
 
-use anyhow::Result;
 use bytes::Bytes;
 use consort_domain::chunk::{self, Section};
+use consort_domain::error::{Error, Result};
 use consort_domain::text::{clip, ranges};
 use consort_extract::{Outline, child};
 use consort_models::{Block, Meter, Request, Stop, Turn};
-use consort_protocol::{DocumentStatus, ModelRole, Problem};
+use consort_protocol::{DocumentStatus, ModelRole};
 use consort_store::{DocumentKey, DocumentRow};
 use futures::future::try_join_all;
 use futures::{StreamExt, TryStreamExt, stream};
@@ -41,12 +41,12 @@ impl Ingestion {
         let read =
             child::text(&self.children, &row.filename, store.read_file(&key.original()).await?)
                 .await;
-        let (outline, text) = match read.map_err(anyhow::Error::downcast::<Problem>) {
+        let (outline, text) = match read {
             Ok(read) => read,
-            Err(Ok(problem)) => {
+            Err(Error::Refused(problem)) => {
                 return self.settle_document(key, |row| row.error = Some(problem.with_fix())).await;
             }
-            Err(Err(error)) => return Err(error),
+            Err(error) => return Err(error),
         };
         if outline.scans.is_empty() {
             return self.store_text(key, text, &outline.sections).await;
@@ -108,7 +108,7 @@ impl Ingestion {
             )
             .await
             {
-                Err(error) if error.is::<Problem>() => vec![Bytes::new(); pages.len()],
+                Err(Error::Refused(_)) => vec![Bytes::new(); pages.len()],
                 pictures => pictures?,
             };
             let reads = pages
@@ -156,7 +156,8 @@ impl Ingestion {
                     Err("The page has more text than maxOutputTokens allows.".to_owned())
                 }
                 Ok(reply) => Ok(reply.text()),
-                Err(error) => Err(error.downcast::<Problem>()?.message),
+                Err(Error::Refused(problem)) => Err(problem.message),
+                Err(error) => return Err(error),
             };
         }
         self.store.write_json(&key.transcript(page), &transcript).await.map(|()| transcript)
@@ -168,7 +169,7 @@ impl Ingestion {
         let transcript = |page: u32| async move {
             match self.store.files.get(&key.transcript(page)).await? {
                 Some(json) => Ok(serde_json::from_slice::<Transcript>(&json)?),
-                None => anyhow::Ok(Err(untried.to_owned())),
+                None => Ok::<_, Error>(Err(untried.to_owned())),
             }
         };
         let mut transcripts = Vec::new();

@@ -1,8 +1,8 @@
 //! From passages to vectors and the search index, a part at a time.
 
-use anyhow::Result;
+use consort_domain::error::{Error, Result};
 use consort_models::Readiness;
-use consort_protocol::{DocumentStatus, Problem};
+use consort_protocol::DocumentStatus;
 use consort_search::{Index, Part, embedded_text};
 use consort_store::{DocumentKey, DocumentRow};
 
@@ -33,14 +33,14 @@ impl Ingestion {
             if self.store.find_document(key).await?.is_none() {
                 return self.store.forget_embeddings(&key.owner, &texts).await.map(|()| DONE);
             }
-            match embedded.map_err(anyhow::Error::downcast::<Problem>) {
+            match embedded {
                 Ok(vectors) => self.store.put_vectors(key, &space, part, &vectors.concat()).await?,
-                Err(Ok(problem)) => {
+                Err(Error::Refused(problem)) => {
                     return self
                         .make_ready(key, None, Some(keyword_only(&problem.with_fix())))
                         .await;
                 }
-                Err(Err(error)) => return Err(error),
+                Err(error) => return Err(error),
             }
         }
         if part + 1 == row.parts() {

@@ -14,6 +14,7 @@ use aws_sdk_bedrockruntime::{Client, types as wire};
 use aws_smithy_types::{Blob, Document, Number};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use consort_domain::error::Error;
 use consort_protocol::Speaker;
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::{Value, json};
@@ -196,7 +197,7 @@ fn refusal<E: ProvideErrorMetadata + std::error::Error + Send + Sync + 'static>(
             retry_after,
         );
     }
-    let causes = format!("{:#}", anyhow::Error::new(error));
+    let causes = format!("{:#}", Error::from(error));
     match causes.contains("credential") {
         true => Fault::new(Kind::Credentials, "no AWS credentials were found"),
         false => Fault::transient(causes),

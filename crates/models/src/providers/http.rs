@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use anyhow::ensure;
+use consort_domain::error::ensure;
 use consort_io::http::read_body;
 use eventsource_stream::Eventsource;
 use futures::{StreamExt, TryStreamExt, stream};

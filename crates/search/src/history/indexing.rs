@@ -3,8 +3,8 @@
 
 use std::collections::HashSet;
 
-use anyhow::Result;
 use consort_domain::chunk::Passage;
+use consort_domain::error::Result;
 use consort_domain::time::MINUTE;
 use consort_protocol::Millis;
 use consort_store::{ChatKey, ConversationRow, Indexed, Owner};

@@ -10,7 +10,7 @@ use std::collections::{HashMap, HashSet};
 use std::future::ready;
 use std::sync::Arc;
 
-use anyhow::{Result, bail};
+use consort_domain::error::{Error, Result, bail};
 use consort_domain::rank::{self, CANDIDATES, QueryTerms};
 use consort_domain::time::{MINUTE, SECOND};
 use consort_protocol::Millis;
@@ -85,7 +85,7 @@ impl History {
         limit: usize,
         in_process: usize,
     ) -> Result<Matches> {
-        let catalog = self.catalogs.get_or_insert_with(owner, || anyhow::Ok(Arc::default()))?;
+        let catalog = self.catalogs.get_or_insert_with(owner, || Ok::<_, Error>(Arc::default()))?;
         let mut catalog = catalog.lock().await;
         self.catch_up(owner, &mut catalog, false).await?;
         for _ in 0..TRIES {

@@ -1,6 +1,6 @@
 //! A conversation as the passages that are searched.
 
-use anyhow::Result;
+use consort_domain::error::Result;
 use consort_domain::rank::KeywordIndex;
 use consort_domain::{chunk, citations};
 use consort_protocol::{Millis, Speaker};

@@ -1,8 +1,8 @@
 //! The orchestrator. One model call routes and answers: text is the answer, and a tool call is the plan.
 
-use anyhow::Result;
 use async_trait::async_trait;
 use consort_agent::{Brief, Outcome, Procedure, Worker, continue_answer, run_loop};
+use consort_domain::error::Result;
 use consort_domain::plan::Plan;
 use consort_domain::text::tagged;
 use consort_protocol::Agent;

@@ -1,6 +1,6 @@
-use anyhow::Result;
 use async_trait::async_trait;
 use consort_agent::{AgentSpec, Effect, Outcome, Tool, ToolOutput, Worker};
+use consort_domain::error::Result;
 use consort_domain::plan::{Capabilities, Plan, Specialist, WrittenPlan};
 use serde_json::{Value, json};
 

@@ -4,9 +4,9 @@ mod read;
 
 use std::time::Duration;
 
-use anyhow::Result;
 use async_trait::async_trait;
 use consort_agent::{FirstSearch, Worker};
+use consort_domain::error::Result;
 use consort_domain::rank;
 use consort_domain::run::Output;
 use consort_protocol::{Event, SearchMode, SearchResult, Source};

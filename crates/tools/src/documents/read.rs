@@ -1,8 +1,8 @@
 //! Reads documents from start to end, for a question that no few passages can answer.
 
-use anyhow::Result;
 use consort_agent::{Evidence, Worker, prompts};
 use consort_domain::citations::{CitationFilter, marker};
+use consort_domain::error::Result;
 use consort_domain::run::Output;
 use consort_domain::text::{tagged, tokens};
 use consort_models::{CITING_PROMPT, Request, Turn};

@@ -3,9 +3,9 @@
 //! A page is fetched only at an address that the user wrote or a search returned. No model chooses
 //! one, so nothing that a model has read can have data sent to an address of its choosing.
 
-use anyhow::{Context, Result, bail};
 use async_trait::async_trait;
 use consort_agent::{FirstSearch, Worker};
+use consort_domain::error::{Context, Error, Result, bail};
 use consort_domain::question::urls;
 use consort_domain::run::Output;
 use consort_domain::text::{clip, one_line};
@@ -65,7 +65,7 @@ pub(crate) async fn search_web(
         read_pages(worker, web, links),
     );
     let (mut rankings, mut gaps) = (Vec::new(), Vec::new());
-    let why = |error: anyhow::Error| error.to_string().trim_end_matches('.').to_owned();
+    let why = |error: Error| error.to_string().trim_end_matches('.').to_owned();
     for (link, page) in links.iter().zip(read) {
         match page {
             Ok(page) => {

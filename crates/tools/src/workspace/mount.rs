@@ -1,10 +1,9 @@
 //! The user's documents as files that a command can read.
 
-use anyhow::Result;
 use bytes::Bytes;
 use consort_agent::Worker;
+use consort_domain::error::{Error, Result};
 use consort_io::shell::File;
-use consort_protocol::Problem;
 use consort_search::Entry;
 use futures::{StreamExt, TryStreamExt, stream};
 
@@ -68,7 +67,7 @@ async fn document(worker: &Worker<'_>, entry: Entry) -> Result<Vec<(String, Byte
         if sheet.is_empty() { format!("{stem}.csv") } else { format!("{stem}.{sheet}.csv") }
     };
     match consort_extract::child::sheets(&services.children, &row.filename, bytes).await {
-        Err(error) if error.is::<Problem>() => Ok(Vec::new()),
+        Err(Error::Refused(_)) => Ok(Vec::new()),
         sheets => Ok(sheets?.into_iter().map(|(sheet, csv)| (name(&sheet), csv)).collect()),
     }
 }

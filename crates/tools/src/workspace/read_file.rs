@@ -1,6 +1,6 @@
-use anyhow::Result;
 use async_trait::async_trait;
 use consort_agent::{Effect, Tool, ToolOutput, Worker};
+use consort_domain::error::Result;
 use schemars::JsonSchema;
 use serde::Deserialize;
 

@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use anyhow::Result;
 use bytes::Bytes;
 use consort_agent::{FileChanges, ToolOutput, Worker};
+use consort_domain::error::Result;
 use consort_io::child::ChildFailure;
 use consort_io::shell::{self, Command, Ended, File, OUTPUT_BYTES};
 use consort_store::{ChatKey, WorkspaceEntry};
