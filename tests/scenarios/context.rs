@@ -168,13 +168,40 @@ async fn ollama_is_sent_no_more_than_its_default_window_and_the_user_is_told_wha
     world.use_model("ollama").await;
     let user = world.user().await;
     let notes: String =
-        (0..12).map(|n| format!("Heron {n}. {}\n\n", "It is a grey bird. ".repeat(60))).collect();
+        (0..24).map(|n| format!("Heron {n}. {}\n\n", "It is a grey bird. ".repeat(60))).collect();
     user.upload("notes.txt", &*notes).await;
-    let plan = json!([{"id": "a", "agent": "rag", "input": "Sum up", "read": ["notes.txt"]}]);
-    world.doubles.script(Who::Orchestrator, [delegate(plan)]);
-    world.doubles.script(Who::Rag, [say("Grey [cite:1][cite:12].")]);
-    let turn = user.ask("Sum up my notes").await;
-    assert!(world.doubles.calls(Who::Rag)[0].prompt.tokens() < 3_500);
-    assert_eq!(turn.answer()["content"], "Grey [1].");
-    assert_has(text(&turn.answer()["notices"][0]), "of the passages that were found");
+    let task = |read: Value| {
+        delegate(json!([{"id": "a", "agent": "rag", "input": "heron", "read": read}]))
+    };
+    world.doubles.script(Who::Orchestrator, [task(json!([])), task(json!(["notes.txt"]))]);
+    world.doubles.script(Who::Rag, [say("Grey [cite:1][cite:8].")]);
+    world.doubles.script(Who::Findings, [say("Grey [cite:1].")]);
+    let searched = user.ask("The heron?").await;
+    assert_eq!(searched.answer()["content"], "Grey [1].");
+    assert_has(text(&searched.answer()["notices"][0]), "of the passages that were found");
+    assert_has(text(&user.ask("Sum up my notes").await.answer()["notices"][0]), "Only the first");
+    let calls = [Who::Rag, Who::Findings].map(|who| world.doubles.calls(who)).concat();
+    assert!(calls.len() > 3 && calls.iter().all(|call| call.prompt.tokens() < 3_500));
+
+    let refused = user.ask(&"Many words. ".repeat(2_000)).await;
+    assert_has(&refused.last().to_string(), "its context window takes 4096");
+}
+
+#[tokio::test]
+async fn falling_back_to_the_offline_model_stores_no_title_or_summary_of_its_own() {
+    let world = World::start().await;
+    world
+        .configure(json!({"fallbackModels": ["offline"], "limits": {"contextTokens": 1_500}}))
+        .await;
+    world.doubles.script(Who::Orchestrator, [say("Yes.")]);
+    world.doubles.script(Who::Title, [refuse(400, "No."), say("Herons")]);
+    world.doubles.script(Who::Summary, [refuse(400, "No."), say("They spoke of herons.")]);
+    let conversation = world.user().await.conversation().await;
+    conversation.import((0..12).map(|n| json!({"role": (["user", "assistant"][n % 2]), "content": "word ".repeat(160)})).collect()).await;
+    conversation.ask("One").await.answer();
+    world.settled(&conversation.user).await;
+    conversation.ask("Two").await.answer();
+    assert_lacks(&world.doubles.calls(Who::Orchestrator)[1].prompt.text(), "I found nothing");
+    let listed = conversation.user.get("/api/conversations").await;
+    assert_lacks(&listed.text(), "I found nothing");
 }

@@ -147,3 +147,23 @@ async fn a_document_deleted_at_any_point_of_its_ingestion_leaves_nothing() {
         "{kinds:?}"
     );
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_ingestion_step_that_keeps_failing_becomes_a_dead_letter_and_fails_its_document() {
+    let rig = Rig::new(1).await;
+    let document = rig.upload(&rig.user().await, "The heron is grey.").await;
+    rig.services.record().files.remove(&document.original());
+    rig.quiet().await;
+    let letters = rig
+        .store
+        .dead_letters(&consort_store::Paging { limit: 9, cursor: None })
+        .await
+        .unwrap()
+        .items;
+    assert_eq!(
+        letters.iter().map(|letter| (&*letter.queue, letter.attempts)).collect::<Vec<_>>(),
+        [("ingest", 5)]
+    );
+    assert_has(&rig.store.document(&document).await.unwrap().error.unwrap(), "Upload it again");
+    assert!(!rig.kinds().contains_key("LIBRARY LEASE"));
+}

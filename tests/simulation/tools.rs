@@ -32,7 +32,9 @@ impl Tool for LookUp {
     const EFFECT: Effect = Effect::Reads;
     const GIVES_SOURCES: bool = true;
 
-    async fn call(&self, _: &Worker<'_>, Subject { subject }: Subject) -> Result<ToolOutput> {
+    async fn call(&self, worker: &Worker<'_>, Subject { subject }: Subject) -> Result<ToolOutput> {
+        // This holds the run's log while another call's result is waiting for it.
+        worker.notice(&subject).await?;
         Ok(ToolOutput {
             sources: vec![Source {
                 title: "Birds".into(),

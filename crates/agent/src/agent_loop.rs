@@ -7,7 +7,7 @@ use consort_domain::text::tagged;
 use consort_models::{Block, CITING_PROMPT, Request, Stop, Turn};
 use consort_protocol::{ModelRole, Problem};
 
-use crate::budget::{Budgeted, Transcript};
+use crate::budget::{BudgetedPrompt, Transcript};
 use crate::calls::Calls;
 use crate::steps::Steps;
 use crate::stream::StreamOptions;
@@ -27,6 +27,8 @@ pub struct Brief<'a> {
     pub with_conversation: bool,
     /// Whether the text goes to the user as it is written.
     pub visible: bool,
+    /// Whether the answer rests on this prompt, so that the user is told what did not fit it.
+    pub reports_cuts: bool,
     /// The answer so far, which has been sent, and what the model is asked to do with it.
     pub continuation: Option<(CitedText, &'static str)>,
 }
@@ -53,6 +55,7 @@ impl<'a> Brief<'a> {
             },
             with_conversation: true,
             visible: answers,
+            reports_cuts: true,
             continuation: None,
         }
     }
@@ -76,7 +79,7 @@ pub async fn run_loop(worker: &Worker<'_>, brief: Brief<'_>) -> Result<Outcome> 
         turns: Vec::new(),
         tools: declared,
     };
-    let mut prompt = Budgeted {
+    let mut prompt = BudgetedPrompt {
         request,
         transcript,
         preface: worker.preface.clone(),
@@ -101,7 +104,7 @@ pub async fn run_loop(worker: &Worker<'_>, brief: Brief<'_>) -> Result<Outcome> 
             .stream_reply(&prompt, StreamOptions { visible: brief.visible, calls_tools, prefix })
             .await?;
         if !calls_tools || reply.tool_calls().next().is_none() {
-            for notice in prompt.notices() {
+            for notice in prompt.notices().iter().filter(|_| brief.reports_cuts) {
                 worker.notice(notice).await?;
             }
             if out_of_steps {

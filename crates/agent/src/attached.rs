@@ -6,11 +6,11 @@ use futures::future::try_join_all;
 
 #[derive(Default)]
 pub(crate) struct Attached {
-    /// Of those that can be searched. A lineage stays the same when a revision lands meanwhile.
+    /// The lineage of each that can be searched, which stays the same if a new revision lands.
     pub lineages: Vec<String>,
 
     pub names: Vec<String>,
-    /// Why some cannot be.
+    /// Why the others cannot be searched.
     pub gaps: Vec<String>,
 }
 

@@ -25,7 +25,7 @@ pub(crate) struct Transcript {
     pub current: Vec<Turn>,
 }
 
-pub(crate) struct Budgeted {
+pub(crate) struct BudgetedPrompt {
     /// All but the turns.
     pub request: Request,
     pub transcript: Transcript,
@@ -63,7 +63,7 @@ impl Cuts {
     }
 }
 
-impl Budgeted {
+impl BudgetedPrompt {
     pub fn notices(&self) -> Vec<String> {
         self.latest_cuts().notices(self.steps.len())
     }
@@ -154,7 +154,7 @@ impl Budgeted {
     }
 }
 
-impl Prompt for Budgeted {
+impl Prompt for BudgetedPrompt {
     fn role(&self) -> ModelRole {
         self.request.role
     }
@@ -205,7 +205,7 @@ mod tests {
 
     use super::*;
 
-    fn prompt(history: &[usize], passages: &[usize], results: &[usize]) -> Budgeted {
+    fn prompt(history: &[usize], passages: &[usize], results: &[usize]) -> BudgetedPrompt {
         let words = |count: &usize| "word ".repeat(*count);
         let mut evidence = Evidence::default();
         for (n, size) in (1..).zip(passages) {
@@ -216,7 +216,7 @@ mod tests {
                 Block::ToolResult { id: "a".into(), content: words(size), is_error: false };
             [Turn::user("call"), Turn { blocks: vec![result], ..Turn::user("") }]
         };
-        Budgeted {
+        BudgetedPrompt {
             request: Request {
                 role: ModelRole::Code,
                 purpose: "test",

@@ -1,8 +1,11 @@
 //! Runs the tool calls of a step.
 
-use consort_domain::error::{Result, ensure};
+use std::future::{pending, ready};
+
+use consort_domain::error::{Error, Result, ensure};
 use consort_models::{Reply, ToolCall};
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::{StreamExt, stream};
+use tokio::sync::mpsc;
 
 use crate::steps::Steps;
 use crate::{AnyTool, Effect, Outcome, ToolOutput, Worker};
@@ -64,13 +67,32 @@ impl Calls<'_> {
             }
             let calls = stream::iter(waiting)
                 .map(|(number, call)| async move { self.call(&call, number).await });
-            let mut outputs = calls.buffered(CALLS_AT_ONCE);
-            while let Some(output) = outputs.try_next().await? {
-                let changes_files = !output.files.is_empty();
-                steps.add_result(output).await?;
-                if changes_files {
-                    break;
+            // The calls are still polled while a result is stored, as one may be holding the run's log.
+            let (sender, mut outputs) = mpsc::unbounded_channel();
+            let run = async move {
+                calls
+                    .buffered(CALLS_AT_ONCE)
+                    .for_each(move |output| {
+                        let _ = sender.send(output);
+                        ready(())
+                    })
+                    .await;
+                pending().await
+            };
+            let store = async {
+                while let Some(output) = outputs.recv().await.transpose()? {
+                    let changes_files = !output.files.is_empty();
+                    steps.add_result(output).await?;
+                    if changes_files {
+                        break;
+                    }
                 }
+                Ok::<_, Error>(())
+            };
+            tokio::select! {
+            biased;
+            stored = store => stored?,
+            () = run => {}
             }
         }
     }
@@ -79,7 +101,7 @@ impl Calls<'_> {
     async fn call(&self, call: &ToolCall, number: usize) -> Result<ToolOutput> {
         if number >= CALLS_PER_STEP {
             return Ok(ToolOutput::error(format!(
-                "This was not run, because a step takes at most {CALLS_PER_STEP} calls. Make it again."
+                "This was not run, because a step takes at most {CALLS_PER_STEP} calls. Make it again in your next step."
             )));
         }
         let Some(tool) = self.tool(call) else {

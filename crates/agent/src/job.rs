@@ -5,7 +5,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use consort_domain::error::Result;
 use consort_domain::run::{Claim, LEASE, Run, Superseded};
-use consort_jobs::{Attempt, Job, unless_superseded};
+use consort_jobs::{AttemptOutcome, Job, unless_superseded};
 use consort_models::Meter;
 use consort_models::metrics::Metric;
 use consort_protocol::{Millis, Problem};
@@ -21,16 +21,23 @@ pub(crate) async fn work(services: &Agents, key: &RunKey, job: usize) -> Result<
     // A message that comes twice, or late, usually stops here.
     let can_claim =
         |run: &Run| run.clone().claim(job, services.store.now(), &mut Default::default()).is_ok();
-    let Some(read) = run.filter(can_claim) else { return Ok(()) };
-    let agent = read.jobs[job].task.agent.name();
-    let meter = Meter::for_run(&services.store, key, &read, agent, read.ask.model.clone(), config);
-    let log = RunLog::new(&services.runs, key.clone(), read.clone());
+    let Some(unclaimed) = run.filter(can_claim) else { return Ok(()) };
+    let agent = unclaimed.jobs[job].task.agent.name();
+    let meter = Meter::for_run(
+        &services.store,
+        key,
+        &unclaimed,
+        agent,
+        unclaimed.ask.model.clone(),
+        config,
+    );
+    let log = RunLog::new(&services.runs, key.clone(), unclaimed.clone());
     let started = services.store.now();
     let worked = consort_jobs::attempt(&AgentJob {
         services,
         log: &log,
         meter,
-        read,
+        unclaimed,
         job,
         started,
         context: Default::default(),
@@ -45,7 +52,7 @@ struct AgentJob<'a> {
     log: &'a RunLog<'a>,
     meter: Meter,
     /// The run before it was claimed.
-    read: Run,
+    unclaimed: Run,
     job: usize,
     started: Millis,
     /// Loaded beside the claim, which saves a round trip before the first word.
@@ -68,7 +75,7 @@ impl Job for AgentJob<'_> {
         });
         let (claim, context) = tokio::join!(
             claim,
-            Context::load(services, &log.key, &self.read, self.job, &meter.config)
+            Context::load(services, &log.key, &self.unclaimed, self.job, &meter.config)
         );
         let claim = claim?;
         *self.context.lock().await = Some(context);
@@ -117,14 +124,14 @@ impl Job for AgentJob<'_> {
         .await
     }
 
-    async fn settle(&self, claim: Claim, ending: Attempt<Outcome>) -> Result<()> {
+    async fn settle(&self, claim: Claim, ending: AttemptOutcome<Outcome>) -> Result<()> {
         let (Self { log, meter, .. }, job) = (self, self.job);
         meter.close().await;
         let now = self.services.store.now();
         let outcome = match ending {
-            Attempt::Done(outcome) => Ok(outcome),
-            Attempt::Failed(failure) => Err((failure.problem, failure.retry_in)),
-            Attempt::Lost => {
+            AttemptOutcome::Done(outcome) => Ok(outcome),
+            AttemptOutcome::Failed(failure) => Err((failure.problem, failure.retry_in)),
+            AttemptOutcome::Lost => {
                 return log
                     .change(|run, change| {
                         if run.status.is_none() {

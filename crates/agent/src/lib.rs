@@ -1,5 +1,5 @@
 //! The one loop that every agent runs, and what an agent and a tool are made of. No particular tool
-//! or agent is known here.
+//! is known here.
 
 mod agent_loop;
 mod attached;

@@ -15,7 +15,9 @@ use crate::{Evidence, Image, ToolOutput, Worker};
 
 /// What the model is shown of one result's text.
 const RESULT_BYTES: usize = 12_000;
-const LOGGED_CHARACTERS: usize = 120;
+/// What later turns are shown of a call's arguments, and of its result, in characters.
+const LOGGED_ARGUMENTS: usize = 500;
+const LOGGED_RESULT: usize = 160;
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -172,14 +174,10 @@ impl<'a> Steps<'a> {
         }
         let (mut events, mut line) = (Vec::new(), None);
         if number < CALLS_PER_STEP {
-            let brief = |text: &str| clip(&one_line(text), LOGGED_CHARACTERS);
+            let made =
+                clip(&one_line(&format!("{} {}", call.name, call.arguments)), LOGGED_ARGUMENTS);
             let verb = if is_error { "failed" } else { "gave" };
-            line = Some(format!(
-                "{} {} {verb}: {}",
-                brief(&call.name),
-                brief(&call.arguments),
-                brief(&text)
-            ));
+            line = Some(format!("{made} {verb}: {}", clip(&one_line(&text), LOGGED_RESULT)));
             let (task_id, call_id) = (worker.task().id.clone(), self.call_id(self.count(), number));
             events.push(Event::ToolResult {
                 task_id,

@@ -10,7 +10,7 @@ use consort_models::{Progress, Reply};
 use consort_protocol::{Event, TaskStatus};
 use tokio::sync::{Notify, mpsc};
 
-use crate::budget::Budgeted;
+use crate::budget::BudgetedPrompt;
 use crate::{Outcome, Worker};
 
 /// The first token goes out at once, and later ones this often: each is a write and a post.
@@ -44,7 +44,7 @@ impl Worker<'_> {
     /// The reply, and `prefix` with its text after the citation filter: exactly what the user was sent.
     pub(crate) async fn stream_reply(
         &self,
-        prompt: &Budgeted,
+        prompt: &BudgetedPrompt,
         options: StreamOptions<'_>,
     ) -> Result<(Reply, Output)> {
         let (sender, receiver) = mpsc::unbounded_channel();

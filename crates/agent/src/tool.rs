@@ -132,9 +132,10 @@ impl<T: Tool> AnyTool for T {
     }
 }
 
-/// Keeps to what every provider takes: no references, and one type for each value.
+/// Keeps to what every provider takes: no references or defaults, and one type for each value.
 fn schema_of<T: JsonSchema>() -> Value {
     let one_type = RecursiveTransform(|schema: &mut Schema| {
+        schema.remove("default");
         if let Some(first) = schema.get("type").and_then(|types| types.get(0)).cloned() {
             schema.insert("type".to_owned(), first);
         }

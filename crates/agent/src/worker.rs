@@ -90,8 +90,8 @@ impl Worker<'_> {
         })
     }
 
-    /// What the subtask searches for. A follow-up that was passed on as it was
-    /// asked is also searched for with the question that it follows.
+    /// What the subtask searches for. With no queries, an input such as "And in 2021?" is also
+    /// searched for together with the question before it.
     pub fn queries(&self) -> Vec<String> {
         let (mut queries, subject) = (plan::queries(self.task()), self.context.subject());
         if self.task().queries.is_empty()

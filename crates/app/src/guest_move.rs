@@ -46,7 +46,7 @@ impl GuestMove {
         self.accounts.tombstone_account(guest, None, trace_id).await
     }
 
-    /// Gives each document's id with that of its copy, which the search index needs to differ.
+    /// Gives each document's id with that of its copy. A copy needs a new id in the search index.
     async fn copy_documents(
         &self,
         guest: &Owner,

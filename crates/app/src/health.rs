@@ -37,7 +37,7 @@ pub struct HealthChecks {
 }
 
 impl HealthChecks {
-    /// Whether no model is connected, and the checks that wake nothing and spend nothing.
+    /// The checks that wake nothing and spend nothing, after whether the offline model is in use.
     pub async fn quick(&self) -> (bool, Vec<Checked>) {
         let read = self.store.config().await;
         let config = read.as_ref().cloned().unwrap_or_default();

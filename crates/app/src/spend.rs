@@ -63,7 +63,7 @@ impl Spend {
                 cell
             }
         };
-        // Excel needs the mark to read UTF-8.
+        // Excel needs the byte order mark to read UTF-8.
         let mut csv = csv::Writer::from_writer(Vec::from("\u{feff}"));
         csv.write_record(["userId", "name", "calls", "tokens", "costUsd"])?;
         let mut paging = Paging { limit: 1_000, cursor: None };

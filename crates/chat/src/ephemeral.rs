@@ -42,7 +42,7 @@ impl Ephemeral {
         history.drain(..history.len().saturating_sub(WINDOW));
         check_length("system prompt", &system_prompt, limits::MESSAGE_CHARACTERS)?;
         // Counted first, so that a caller over the limit stores nothing.
-        let counted = self.runs.count_ahead(&caller.owner, &question, images.len()).await?;
+        let counted = self.runs.check_rate(&caller.owner, &question, images.len()).await?;
         let row = ConversationRow::new(None, self.store.now());
         let chat = ChatKey::new(&caller.owner, &row.id)?;
         self.jobs.start_watching(Watched::Ephemeral(chat.clone()), trace_id).await?;

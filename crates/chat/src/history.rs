@@ -17,6 +17,7 @@ use consort_store::{BackgroundKey, BackgroundKind, Caller, Owner, Store};
 use crate::prompts;
 
 const PASSAGES: usize = 16;
+const PASSAGE_TOKENS: u64 = 400;
 
 #[derive(Clone)]
 pub struct HistorySearch {
@@ -63,7 +64,8 @@ impl HistorySearch {
             )
             .await?;
         let (mut sources, mut parts) = (Vec::new(), Vec::new());
-        let found = self.find_said(meter, question, PASSAGES).await?;
+        let fitting = self.models.room_for_material(meter, ModelRole::Rag)? / PASSAGE_TOKENS;
+        let found = self.find_said(meter, question, PASSAGES.min(fitting as usize)).await?;
         for (n, Match { conversation_id, title, said }) in
             (1..).zip(found.into_iter().filter(|found| found.said.message_id.is_some()))
         {

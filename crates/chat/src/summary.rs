@@ -32,7 +32,8 @@ impl PostRun {
         let Some(last) = self.last_to_summarise(meter, chat, conversation).await? else {
             return Ok(());
         };
-        let room = 2 * u64::from(meter.config.limits.context_tokens);
+        let usual = 2 * u64::from(meter.config.limits.context_tokens);
+        let room = usual.min(self.models.room_for_material(meter, ModelRole::Memory)?);
         let deadline = self.store.now() + LONGEST;
         // Catching up must not use up the day's budget, which the user's questions need.
         let mut allowance =

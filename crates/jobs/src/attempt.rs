@@ -1,4 +1,4 @@
-//! One attempt at a job: claim it, keep its lease while it works, and judge how it ended.
+//! One attempt at a job: claim it, keep its lease while it works, and apply_retry_policy how it ended.
 
 use std::time::Duration;
 
@@ -8,7 +8,7 @@ use consort_domain::run::LEASE;
 use consort_domain::time::{MINUTE, SECOND};
 use consort_protocol::{Millis, Problem};
 
-/// A kind of durable work. Each keeps its lease in the item that its results are fenced by.
+/// A kind of durable work. Each stores its own lease, so that it can check it in the write of a result.
 #[async_trait]
 pub trait Job: Sync {
     /// A worker's right to one attempt.
@@ -27,11 +27,11 @@ pub trait Job: Sync {
     async fn settle(
         &self,
         claim: Self::Claim,
-        ending: Attempt<Self::Output>,
+        ending: AttemptOutcome<Self::Output>,
     ) -> Result<Self::Settled>;
 }
 
-pub enum Attempt<T> {
+pub enum AttemptOutcome<T> {
     Done(T),
     Failed(Failure),
     /// Another worker has the job, or it is no longer wanted.
@@ -55,8 +55,8 @@ pub async fn attempt<J: Job>(job: &J) -> Result<Option<J::Settled>> {
     // Dropping the work closes its connections, a model's among them.
     let ending = tokio::select! {
         biased;
-        done = job.perform(&claim) => judge(done, number),
-        () = keep_lease(job, &claim) => Attempt::Lost,
+        done = job.perform(&claim) => apply_retry_policy(done, number),
+        () = keep_lease(job, &claim) => AttemptOutcome::Lost,
     };
     job.settle(claim, ending).await.map(Some)
 }
@@ -72,16 +72,15 @@ async fn keep_lease<J: Job>(job: &J, claim: &J::Claim) {
     }
 }
 
-/// The retry policy.
-fn judge<T>(result: Result<T>, attempt: u32) -> Attempt<T> {
+fn apply_retry_policy<T>(result: Result<T>, attempt: u32) -> AttemptOutcome<T> {
     let error = match result {
-        Ok(output) => return Attempt::Done(output),
+        Ok(output) => return AttemptOutcome::Done(output),
         Err(error) => error,
     };
     let cause = format!("{error:#}");
     let backoff = fastrand::u64(SECOND / 2..=SECOND) << (attempt - 1).min(10);
     let (problem, pause) = match error {
-        Error::Superseded => return Attempt::Lost,
+        Error::Superseded => return AttemptOutcome::Lost,
         Error::Refused(problem) => (problem, None),
         Error::Transient { problem, retry_after } => {
             let asked = retry_after.map_or(0, |wait| wait.as_millis() as Millis);
@@ -94,7 +93,7 @@ fn judge<T>(result: Result<T>, attempt: u32) -> Attempt<T> {
         }
     };
     tracing::warn!(error = cause, attempt, "an attempt failed");
-    Attempt::Failed(Failure {
+    AttemptOutcome::Failed(Failure {
         problem,
         cause,
         retry_in: pause.map(|pause| pause.min(LONGEST_PAUSE)),

@@ -2,13 +2,13 @@
 
 use async_trait::async_trait;
 use consort_domain::error::Result;
-use consort_domain::run::{LEASE, MAX_ATTEMPTS};
+use consort_domain::run::LEASE;
 use consort_protocol::Millis;
 use consort_store::{
     BackgroundJob, BackgroundKey, BackgroundKind, Owner, Store, Write, Written, new_id,
 };
 
-use crate::{Attempt, Failure, Job, JobRef, Jobs, Route, Watched, report_dead_letter};
+use crate::{AttemptOutcome, Failure, Job, JobRef, Jobs, Route, Watched, report_dead_letter};
 
 impl Jobs {
     /// Commits `writes` together with the job that they call for.
@@ -67,9 +67,7 @@ impl Jobs {
         };
         let mut letter =
             self.dead_letter("background", &key.owner, &job.trace_id, job.attempt, job.error);
-        if let BackgroundKind::PostRun { run } = job.kind {
-            letter.run_id = Some(run.id);
-        }
+        letter.run_id = job.kind.run().map(|run| run.id.clone());
         let writes = vec![key.delete().if_present(), self.store.put_dead_letter(&letter)?];
         if self.store.commit(writes).await? == Written::Yes {
             report_dead_letter(&letter);
@@ -83,12 +81,8 @@ pub trait BackgroundWork: Sync {
     async fn perform(&self, key: &BackgroundKey, job: &BackgroundJob) -> Result<()>;
 }
 
-/// What was deleted must go, so erasing is tried for about half an hour.
-const ERASE_ATTEMPTS: u32 = 12;
-
 fn is_exhausted(job: &BackgroundJob) -> bool {
-    let is_optional = matches!(job.kind, BackgroundKind::PostRun { .. });
-    job.attempt >= if is_optional { MAX_ATTEMPTS } else { ERASE_ATTEMPTS }
+    job.attempt >= job.kind.max_attempts()
 }
 
 struct Background<'a> {
@@ -134,14 +128,14 @@ impl Job for Background<'_> {
         self.work.perform(self.key, job).await
     }
 
-    async fn settle(&self, job: BackgroundJob, ending: Attempt<()>) -> Result<()> {
+    async fn settle(&self, job: BackgroundJob, ending: AttemptOutcome<()>) -> Result<()> {
         match ending {
-            Attempt::Lost => {}
+            AttemptOutcome::Lost => {}
             // The watchdog sends it again once the pause has passed.
-            Attempt::Failed(Failure { retry_in: Some(pause), cause, .. }) => {
+            AttemptOutcome::Failed(Failure { retry_in: Some(pause), cause, .. }) => {
                 self.hold(&job, pause, Some(cause)).await?;
             }
-            Attempt::Done(()) | Attempt::Failed(_) => {
+            AttemptOutcome::Done(()) | AttemptOutcome::Failed(_) => {
                 self.store.table.apply(self.key.delete()).await?;
                 if job.kind.erases() {
                     self.store.erased.notify_one();

@@ -6,7 +6,7 @@ mod background;
 mod dead_letters;
 mod queue;
 
-pub use attempt::{Attempt, Failure, Job, attempt, unless_superseded};
+pub use attempt::{AttemptOutcome, Failure, Job, attempt, unless_superseded};
 pub use background::BackgroundWork;
 pub use dead_letters::report_dead_letter;
 pub use queue::{Envelope, Handled, JobRef, Jobs, Queue, Route, Started, WATCH_INTERVAL, Watched};

@@ -11,7 +11,8 @@ use serde::{Deserialize, Serialize};
 
 pub const WATCH_INTERVAL: Millis = 15 * SECOND;
 
-/// A queue's message. It carries only a key: the job itself is in the store.
+/// A queue's message. It carries only a key: the job itself is in the store. The serde names
+/// are those of messages that an earlier release may have left in a queue.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Envelope {

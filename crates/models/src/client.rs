@@ -27,6 +27,10 @@ const BYTES_PER_TOKEN: u64 = 32;
 /// Allows for reasoning that a server does not count against the limit.
 const SPARE_BYTES: u64 = 64 << 10;
 
+/// Allows for instructions and a summary.
+const PROMPT_TOKENS: u64 = 1_300;
+const LEAST_MATERIAL: u64 = 400;
+
 #[derive(Clone)]
 pub struct Models {
     pub(crate) providers: Arc<Providers>,
@@ -109,6 +113,14 @@ impl Models {
         Ok(format!("{}:{}", name.provider.name(), name.id(role, &self.providers.settings.region)))
     }
 
+    /// How many tokens of material fit the window of `role`'s model, beside a short prompt. For work
+    /// that is done in batches.
+    pub fn room_for_material(&self, meter: &Meter, role: ModelRole) -> Result<u64> {
+        let model = self.serving(&meter.config, role, meter.spender.model.as_ref())?;
+        let window = catalog::context_window(&model, &meter.config.context_windows);
+        Ok(room_in(window, &meter.config, role).saturating_sub(PROMPT_TOKENS).max(LEAST_MATERIAL))
+    }
+
     /// The longest prompt that the budgets allow `role`, leaving room for a reply of `output` tokens.
     pub async fn affordable_prompt(
         &self,
@@ -150,12 +162,15 @@ impl Models {
                 Metric::Fallback.emit();
             }
             let window = catalog::context_window(&model, &meter.config.context_windows);
-            // A tenth is left spare, because a prompt's tokens are only estimated.
-            let mut room = (window - output_cap(&meter.config, role).min(window / 4)) / 10 * 9;
+            let mut room = room_in(window, &meter.config, role);
             let (mut tried, mut without_images) = (0, false);
             let fault = loop {
                 let mut request = prompt.fit(room);
                 let size = request.tokens();
+                // Some servers would cut the prompt and say nothing.
+                if size > window {
+                    break Fault::too_long(size, window);
+                }
                 let has_old_images = has_old_images(&request);
                 if without_images {
                     drop_old_images(&mut request);
@@ -272,6 +287,11 @@ impl Models {
         meter.settle(ticket, reply.is_ok()).await;
         Ok(reply)
     }
+}
+
+/// A tenth is left spare, because a prompt's tokens are only estimated.
+fn room_in(window: u64, config: &Config, role: ModelRole) -> u64 {
+    (window - output_cap(config, role).min(window / 4)) / 10 * 9
 }
 
 fn output_cap(config: &Config, role: ModelRole) -> u64 {

@@ -32,6 +32,13 @@ impl Fault {
         Self { kind, detail: clip(&one_line(detail.as_ref()), 300), retry_after: None }
     }
 
+    pub(crate) fn too_long(tokens: u64, window: u64) -> Self {
+        Self::new(
+            Kind::TooLong,
+            format!("the prompt has about {tokens} tokens, and its context window takes {window}"),
+        )
+    }
+
     pub fn transient(detail: impl AsRef<str>) -> Self {
         Self::new(Kind::Transient, detail)
     }
@@ -83,7 +90,7 @@ impl Fault {
             }
             Kind::Credentials => format!("Check {}_API_KEY, and that its account has credit.", provider.to_uppercase()),
             Kind::UnknownModel => "Check the model's name, and that it is offered at this address or in this region.".to_owned(),
-            Kind::TooLong => "Ask something shorter, or choose a model with a larger context window.".to_owned(),
+            Kind::TooLong => "Ask something shorter, or choose a model with a larger window. An admin can correct a window in contextWindows.".to_owned(),
             Kind::Images => "Ask without images, or choose a model that takes them.".to_owned(),
             Kind::Refused => "Reword the question, or have an admin check the model's settings.".to_owned(),
         };

@@ -7,7 +7,7 @@ use consort_jobs::{Watched, unless_superseded};
 use consort_protocol::{AuditAction, Chat, ErrorCode, Event, Limits, Problem};
 use consort_store::{Caller, ChatKey, ConversationRow, Owner, Pool, RunKey, Written, depth};
 
-use crate::position::{MessagePosition, Tree};
+use crate::position::{MessagePosition, MessageTree};
 use crate::{Change, RunLog, Runs};
 
 pub struct Admitted {
@@ -17,7 +17,7 @@ pub struct Admitted {
 }
 
 /// The limits of a message that has been checked, and counted against its sender's rate.
-pub struct Counted(Limits);
+pub struct RateChecked(Limits);
 
 impl Runs {
     /// Once this returns, the run will end whatever else happens.
@@ -35,16 +35,16 @@ impl Runs {
     }
 
     /// For a question that has things to store before it starts, among them its `images`.
-    pub async fn count_ahead(
+    pub async fn check_rate(
         &self,
         owner: &Owner,
         request: &Chat,
         images: usize,
-    ) -> Result<Counted> {
+    ) -> Result<RateChecked> {
         check(request, images)?;
         let limits = self.store.config().await?.limits;
         self.count_message(owner, &limits).await?;
-        Ok(Counted(limits))
+        Ok(RateChecked(limits))
     }
 
     async fn count_message(&self, owner: &Owner, limits: &Limits) -> Result<()> {
@@ -56,13 +56,13 @@ impl Runs {
         caller: &Caller,
         key: &RunKey,
         request: &Chat,
-        counted: Option<Counted>,
+        counted: Option<RateChecked>,
         trace_id: &str,
     ) -> Result<RunKey> {
         let chat = &key.chat;
         let limits = async {
             match &counted {
-                Some(Counted(limits)) => Ok(limits.clone()),
+                Some(RateChecked(limits)) => Ok(limits.clone()),
                 None => self.store.config().await.map(|config| config.limits),
             }
         };
@@ -175,7 +175,7 @@ impl Runs {
             options,
             repeated,
             earlier_runs,
-        } = Tree(&self.store).position(key, conversation, request).await?;
+        } = MessageTree(&self.store).position(key, conversation, request).await?;
         let summarised = conversation.summary.as_ref().map(|summary| depth(&summary.up_to) + 1);
 
         let ask = Ask {

@@ -19,7 +19,7 @@ use consort_jobs::Jobs;
 use consort_protocol::{Changed, Event, ServerEvent};
 use consort_store::{ChatKey, Store};
 
-pub use admission::{Admitted, Counted, run_in_progress};
+pub use admission::{Admitted, RateChecked, run_in_progress};
 pub use log::{Change, Draft, RunLog};
 pub use records::RunRecords;
 pub use research::{ResearchState, ResearchStep, ResearchWorkflow};

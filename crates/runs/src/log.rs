@@ -18,13 +18,13 @@ use tracing::Instrument;
 
 use crate::Runs;
 
-/// Each lost race means that another writer got on, so this is reached only by a defect.
+/// Each lost race means that another writer made progress, so this is reached only by a defect.
 const RACES: usize = 200;
 
 pub struct RunLog<'a> {
     runs: &'a Runs,
     pub key: RunKey,
-    head: Mutex<Head>,
+    head: Mutex<KnownState>,
     /// Pushing runs beside the work, in order, so that a slow socket holds up no model.
     outbox: mpsc::UnboundedSender<ServerEvent>,
     pushing: JoinHandle<bool>,
@@ -33,7 +33,7 @@ pub struct RunLog<'a> {
 }
 
 /// What this writer last knew. A stale head makes a write fail, never go wrong.
-struct Head {
+struct KnownState {
     run: Run,
     seq: u64,
 }
@@ -75,14 +75,14 @@ impl<'a> RunLog<'a> {
         Self {
             runs,
             key,
-            head: Mutex::new(Head { seq: run.seq, run }),
+            head: Mutex::new(KnownState { seq: run.seq, run }),
             outbox,
             pushing,
             first_token: AtomicU64::new(0),
         }
     }
 
-    /// Waits for the pushes, which a frozen function would never finish.
+    /// Waits for the pushes, since Lambda freezes a function as soon as it returns.
     ///
     /// The job that follows a run is sent only once its end has been pushed, so the watchdog can
     /// tell from an unclaimed one that the sockets may not have heard.
@@ -106,12 +106,12 @@ impl<'a> RunLog<'a> {
         self.head.lock().await.run.clone()
     }
 
-    /// Takes up what others have changed. It returns between this writer's own writes.
+    /// Reads what others have changed. It waits for any write of this writer's that is under way.
     pub async fn refresh(&self) -> Result<Run> {
         let run = self.runs.store.run(&self.key).await?.ok_or(Superseded)?;
         let mut head = self.head.lock().await;
         if run.version > head.run.version {
-            *head = Head { seq: head.seq.max(run.seq), run };
+            *head = KnownState { seq: head.seq.max(run.seq), run };
         }
         Ok(head.run.clone())
     }
@@ -178,15 +178,15 @@ impl<'a> RunLog<'a> {
     }
 
     /// The log is read before the state, so the state is never older than the last event seen.
-    async fn reload(&self, head: &mut Head) -> Result<()> {
+    async fn reload(&self, head: &mut KnownState) -> Result<()> {
         let last =
             self.runs.store.last_event(&self.key).await?.and_then(|event| event.seq).unwrap_or(0);
         let run = self.runs.store.run(&self.key).await?.ok_or(Superseded)?;
-        *head = Head { seq: last.max(run.seq), run };
+        *head = KnownState { seq: last.max(run.seq), run };
         Ok(())
     }
 
-    async fn commit(&self, head: &mut Head, mut run: Run, change: Change) -> Result<Written> {
+    async fn commit(&self, head: &mut KnownState, mut run: Run, change: Change) -> Result<Written> {
         let Change { mut effects, output, mut writes, draft } = change;
         let store = &self.runs.store;
         if let Some(draft) = draft.filter(|_| run.ending.is_some() && run.status.is_none()) {
@@ -217,7 +217,7 @@ impl<'a> RunLog<'a> {
             if let Some(status) = run.status {
                 self.report_end(&run, status);
             }
-            *head = Head { seq: run.seq, run };
+            *head = KnownState { seq: run.seq, run };
             events.into_iter().for_each(|event| self.repeat(event));
         }
         let sends = effects.sends.iter().map(|send| self.dispatch(*send, &head.run));
@@ -256,7 +256,7 @@ impl<'a> RunLog<'a> {
     }
 
     /// Finishes a run that is ending, from what its log holds.
-    async fn settle(&self, head: &mut Head) -> Result<()> {
+    async fn settle(&self, head: &mut KnownState) -> Result<()> {
         let (mut text, mut read) = (CitedText::default(), 0);
         for _ in 0..RACES {
             if head.run.ending.is_none() || head.run.status.is_some() {

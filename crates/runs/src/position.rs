@@ -49,9 +49,9 @@ impl Options {
 }
 
 /// A conversation's messages, as admission reads them.
-pub(crate) struct Tree<'a>(pub &'a Store);
+pub(crate) struct MessageTree<'a>(pub &'a Store);
 
-impl Tree<'_> {
+impl MessageTree<'_> {
     pub async fn position(
         &self,
         key: &RunKey,

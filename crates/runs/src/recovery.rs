@@ -54,8 +54,8 @@ impl Runs {
         unless_superseded(reconciled).map(drop)
     }
 
-    /// Settles a job that used up its attempts, and records it for the admin. A message that only
-    /// used up its receives, by throttling, is left to the watchdog.
+    /// Settles a job that used up its attempts, and records it for the admin. A message that SQS
+    /// gave up on for another reason, such as throttling, is left to the watchdog.
     pub async fn dead_letter(&self, key: &RunKey, job: usize) -> Result<()> {
         let Some(run) = self.store.run(key).await? else { return Ok(()) };
         let log = RunLog::new(self, key.clone(), run);

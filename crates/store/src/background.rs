@@ -18,6 +18,7 @@ pub struct BackgroundJob {
     pub kind: BackgroundKind,
     pub trace_id: String,
     pub attempt: u32,
+    /// When it may next be claimed: the end of a lease, or of the pause after a failure.
     pub leased_until: Millis,
     /// Which claim holds the lease.
     pub worker: Option<String>,
@@ -32,6 +33,7 @@ pub enum BackgroundKind {
     PostRun {
         run: RunKey,
     },
+    /// Erases what a deleted conversation, or its `deleted` messages, left behind.
     Sweep {
         chat: ChatKey,
         deleted: Vec<String>,
@@ -59,6 +61,16 @@ pub enum BackgroundKind {
 }
 
 impl BackgroundKind {
+    /// What follows a run can be done without. The rest is tried for about half an hour.
+    pub fn max_attempts(&self) -> u32 {
+        if self.run().is_some() { consort_domain::run::MAX_ATTEMPTS } else { 12 }
+    }
+
+    /// The run that it follows, if any.
+    pub fn run(&self) -> Option<&RunKey> {
+        if let Self::PostRun { run } = self { Some(run) } else { None }
+    }
+
     /// Whether it erases something that a user has deleted.
     pub fn erases(&self) -> bool {
         matches!(self, Self::Sweep { .. } | Self::EraseAccount | Self::EraseDocument { .. })

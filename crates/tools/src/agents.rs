@@ -3,7 +3,7 @@
 use consort_agent::{AgentSpec, Offer, prompts};
 use consort_protocol::{Agent, ModelRole};
 
-use crate::{deep_research, delegate, documents, web, workspace};
+use crate::{deep_steps, delegate, documents, web, workspace};
 
 pub const AGENTS: &[AgentSpec] = &[ORCHESTRATOR, RESEARCH, RAG, CODE, SUMMARIZER, DEEP_RESEARCH];
 
@@ -44,6 +44,6 @@ const SUMMARIZER: AgentSpec =
     AgentSpec::new(Agent::SUMMARIZER, ModelRole::Summarizer, prompts::SUMMARIZER);
 
 const DEEP_RESEARCH: AgentSpec = AgentSpec {
-    procedure: Some(&deep_research::DeepResearch),
+    procedure: Some(&deep_steps::DeepResearch),
     ..AgentSpec::new(Agent::DEEP_RESEARCH, ModelRole::Report, prompts::DEEP_REPORT)
 };

@@ -1,7 +1,7 @@
 //! The tools, in a folder for each family, and the agents that are made of them.
 
 mod agents;
-mod deep_research;
+mod deep_steps;
 mod delegate;
 mod documents;
 mod web;

@@ -118,11 +118,14 @@ impl Memory {
     /// All of `live` if they fit, and otherwise those that bear on `text` and then the most valuable.
     async fn known<'a>(&self, meter: &Meter, live: &[&'a Fact], text: &str) -> Vec<&'a Fact> {
         let size = |fact: &Fact| tokens(&fact.memory.text) + 3;
-        if live.iter().map(|fact| size(fact)).sum::<u64>() <= KNOWN_TOKENS {
+        let fitting =
+            self.models.room_for_material(meter, ModelRole::Memory).unwrap_or(KNOWN_TOKENS);
+        let mut room = KNOWN_TOKENS.min(fitting);
+        if live.iter().map(|fact| size(fact)).sum::<u64>() <= room {
             return live.to_vec();
         }
         let (embedding, now) = (self.embed_query(meter, live, text).await, self.store.now());
-        let (mut seen, mut room) = (HashSet::new(), KNOWN_TOKENS);
+        let mut seen = HashSet::new();
         let ranked = matching(live, text, embedding.as_ref(), now)
             .into_iter()
             .chain(most_valuable(live, now));

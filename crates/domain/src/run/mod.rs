@@ -101,7 +101,7 @@ pub struct Job {
     #[serde(default)]
     pub notices: Vec<String>,
     /// It searches before it writes, and the search has a deadline.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub searches: bool,
     /// A line on each of its latest tool calls, for later turns.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

@@ -3,7 +3,7 @@
 use async_trait::async_trait;
 use consort_domain::error::Result;
 use consort_domain::run::LEASE;
-use consort_jobs::{Attempt, Failure, Job, report_dead_letter};
+use consort_jobs::{AttemptOutcome, Failure, Job, report_dead_letter};
 use consort_protocol::Millis;
 use consort_store::{DocumentKey, DocumentRow, StepLease, Written, new_id};
 
@@ -106,17 +106,17 @@ impl Job for StepJob<'_> {
         self.ingestion.ingest_step(self.key, self.row, self.state).await
     }
 
-    async fn settle(&self, lease: StepLease, ending: Attempt<Next>) -> Result<Stepped> {
+    async fn settle(&self, lease: StepLease, ending: AttemptOutcome<Next>) -> Result<Stepped> {
         match ending {
-            Attempt::Done(next) => {
+            AttemptOutcome::Done(next) => {
                 // The same step comes round again after a wait for the embedding model.
                 if next.0 == IngestStep::Wait {
                     self.ingestion.store.delete_step_lease(self.key).await?;
                 }
                 Ok(Stepped::To(next))
             }
-            Attempt::Lost => Ok(Stepped::Again(LEASE)),
-            Attempt::Failed(Failure { cause, retry_in, .. }) => {
+            AttemptOutcome::Lost => Ok(Stepped::Again(LEASE)),
+            AttemptOutcome::Failed(Failure { cause, retry_in, .. }) => {
                 let lease = StepLease { error: Some(cause), ..lease };
                 match retry_in.filter(|_| lease.attempt < ATTEMPTS) {
                     Some(pause) => self.hold(&lease, pause).await.map(|_| Stepped::Again(pause)),

@@ -23,31 +23,47 @@ pub(super) fn stream(call: &Call<'_>) -> Deltas {
 }
 
 fn reply(request: &Request) -> Delta {
-    // Newest first. What the user wrote ends each turn, after any material.
+    // Newest first. What the user sent ends each turn, after any material.
     let turns = request.turns.iter().rev().filter(|turn| turn.speaker == Speaker::User);
-    let texts: Vec<Vec<&str>> =
-        turns.map(|turn| turn.blocks.iter().filter_map(Block::text).collect()).collect();
-    let questions: Vec<&str> =
-        texts.iter().map(|texts| texts.last().copied().unwrap_or_default()).collect();
+    let turns: Vec<Vec<&Block>> = turns
+        .map(|turn| turn.blocks.iter().filter(|block| **block != Block::CachePoint).collect())
+        .collect();
+    let questions: Vec<&str> = turns
+        .iter()
+        .map(|blocks| blocks.last().and_then(|last| last.text()).unwrap_or_default())
+        .collect();
     if let Some(delegate) = request.tools.iter().find(|tool| tool.name == "delegate") {
         return route(questions.first().unwrap_or(&""), delegate);
     }
-    let material = texts
-        .first()
-        .and_then(|texts| texts.split_last())
-        .map(|(_, rest)| rest.concat())
-        .unwrap_or_default();
-    let sources = sources(&material);
+    let before_question =
+        turns.first().and_then(|blocks| blocks.split_last()).map_or(&[][..], |(_, rest)| rest);
+    let material: String = before_question.iter().filter_map(|block| block.text()).collect();
     Delta::Text(match request.purpose {
         "plan" | "reflect" => "DONE".to_owned(),
         "continue" => format!("\n\n{OFFLINE_NOTICE}"),
         "health" => OFFLINE_NOTICE.to_owned(),
-        _ if !request.tools.is_empty() && sources.is_empty() => OFFLINE_NOTICE.to_owned(),
-        _ => match untagged("gap", &material).last().filter(|_| sources.is_empty()) {
-            Some(gap) => gap.text.clone(),
-            None => quote(&subject(&questions), &sources),
-        },
+        "answer" | "findings" | "history" => {
+            answer(&subject(&questions), &material, !request.tools.is_empty())
+        }
+        // It cannot write a title, a summary or notes. An empty reply fails, so nothing is stored as one.
+        _ => String::new(),
     })
+}
+
+fn answer(question: &str, material: &str, has_tools: bool) -> String {
+    let sources = sources(material);
+    let mut parts: Vec<String> =
+        untagged("findings", material).into_iter().map(|tag| tag.text).collect();
+    if !sources.is_empty() {
+        parts.push(quote(question, &sources));
+    }
+    if !parts.is_empty() {
+        return parts.join("\n\n");
+    }
+    if has_tools {
+        return OFFLINE_NOTICE.to_owned();
+    }
+    untagged("gap", material).pop().map_or_else(|| quote(question, &[]), |gap| gap.text)
 }
 
 fn sources(material: &str) -> Vec<Source> {

@@ -11,7 +11,6 @@ pub(super) struct StartDeepResearch;
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct Arguments {
     /// What the report is to cover, written so that it stands alone.
-    #[serde(default)]
     topic: String,
 }
 
@@ -20,8 +19,7 @@ impl Tool for StartDeepResearch {
     type Arguments = Arguments;
 
     const NAME: &str = "deep_research";
-    const DESCRIPTION: &str =
-        "Searches and reads in several rounds, then writes the user a cited report.";
+    const DESCRIPTION: &str = "Searches and reads in several rounds, wherever `delegate` can search, then writes the user a cited report.";
     const EFFECT: Effect = Effect::HandsOver;
 
     async fn call(&self, worker: &Worker<'_>, arguments: Arguments) -> Result<ToolOutput> {

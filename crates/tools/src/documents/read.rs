@@ -12,6 +12,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 
 /// How many prompts' worth is read, which is about 1,000 pages at the default `evidenceTokens`.
 const BATCHES: usize = 48;
+const NOTE_TOKENS: u64 = 400;
 const BATCHES_AT_ONCE: usize = 8;
 /// Keeps a batch's numbers, and all that are cited of every batch, within what a marker can hold.
 const PASSAGES_PER_BATCH: usize = 200;
@@ -51,6 +52,10 @@ pub(crate) async fn read_whole(worker: &Worker<'_>, documents: &[Entry]) -> Resu
     if let Some(gap) = &gap {
         worker.notice(gap).await?;
     }
+    if !worker.services.models.has_language_model(&worker.meter.config, ModelRole::Rag) {
+        let gap = "Reading a whole document needs a language model, and none is connected.";
+        return Ok(Output { gap: Some(gap.to_owned()), ..Output::default() });
+    }
     if batches.len() == 1 {
         return Ok(Output { sources: batches.remove(0), gap, ..Output::default() });
     }
@@ -86,7 +91,10 @@ pub(crate) async fn read_whole(worker: &Worker<'_>, documents: &[Entry]) -> Resu
 
 /// The passages in order, numbered within each batch, and how many that is.
 async fn batches(worker: &Worker<'_>, documents: &[Entry]) -> Result<(Vec<Vec<Source>>, usize)> {
-    let budget = u64::from(worker.meter.config.limits.evidence_tokens);
+    let room = worker.services.models.room_for_material(worker.meter, ModelRole::Rag)?;
+    let budget = u64::from(worker.meter.config.limits.evidence_tokens).min(room);
+    // The notes on all batches must fit one prompt too.
+    let most = BATCHES.min((room / NOTE_TOKENS) as usize);
     let (mut batches, mut batch, mut size, mut read) = (Vec::new(), Vec::new(), 0, 0);
     for entry in documents {
         let (key, row) = &**entry;
@@ -98,7 +106,7 @@ async fn batches(worker: &Worker<'_>, documents: &[Entry]) -> Result<(Vec<Vec<So
                     batches.push(std::mem::take(&mut batch));
                     size = 0;
                 }
-                if batches.len() == BATCHES {
+                if batches.len() == most {
                     return Ok((batches, read));
                 }
                 (size, read) = (size + tokens(&passage.text), read + 1);
@@ -127,7 +135,7 @@ async fn take_notes(worker: &Worker<'_>, batch: Vec<Source>) -> Result<Output> {
     );
     let request = Request {
         role: ModelRole::Rag,
-        purpose: "findings",
+        purpose: "notes",
         system: worker.context.system(&[prompts::FINDINGS, CITING_PROMPT]),
         turns: vec![Turn::user(
             [evidence.text(), tagged("task", &[], &worker.task().input), brief].join("\n\n"),

@@ -46,10 +46,14 @@ impl Procedure for DeepResearch {
 }
 
 async fn ask_queries(worker: &Worker<'_>, brief: Brief<'_>) -> Result<Outcome> {
-    Ok(match run_loop(worker, Brief { role: ModelRole::Research, ..brief }).await? {
-        Outcome::Written { output, .. } => Outcome::Queries(queries(&output.text)),
-        other => other,
-    })
+    Ok(
+        match run_loop(worker, Brief { role: ModelRole::Research, reports_cuts: false, ..brief })
+            .await?
+        {
+            Outcome::Written { output, .. } => Outcome::Queries(queries(&output.text)),
+            other => other,
+        },
+    )
 }
 
 fn topic(worker: &Worker<'_>) -> String {
