@@ -133,7 +133,9 @@ test("the configuration sends only its changes, and they are in force at once", 
   await page.getByLabel("In: new price").fill("0.5");
   await page.getByLabel("Out: new price").fill("0");
   await page.getByLabel("Tool steps").fill("9");
+  await page.getByLabel("Context windows").fill("ollama:llama3.2=32768");
   expect(await save()).toEqual({
+    contextWindows: { "ollama:llama3.2": 32768 },
     instructions: "Sign as the studio.",
     allowedModels: ["openai:a", "openai:b"],
     limits: { maxToolSteps: 9 },

@@ -104,6 +104,16 @@ function Models({ config }: Props) {
           defaultValue={config[name]?.join(", ")}
         />
       ))}
+      <Field
+        label={words.contextWindows}
+        hint={words.contextWindowsHint}
+        name="contextWindows"
+        dir="ltr"
+        placeholder="ollama:llama3.2=32768"
+        defaultValue={Object.entries(config.contextWindows ?? {})
+          .map((pair) => pair.join("="))
+          .join(", ")}
+      />
     </Card>
   );
 }

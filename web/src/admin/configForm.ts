@@ -38,6 +38,7 @@ export function changesTo(config: Config, field: Read): unknown {
     allowedModels: list("allowedModels"),
     // An empty list turns fallbacks off, while none at all leaves the deployment's.
     fallbackModels: fallbacks.length > 0 || config.fallbackModels?.length === 0 ? fallbacks : null,
+    contextWindows: Object.fromEntries(list("contextWindows").map(readWindow)),
     limits: Object.fromEntries(
       Object.keys(config.limits ?? {}).map((name) => [name, readLimit(name, field)]),
     ),
@@ -55,6 +56,12 @@ export function changesTo(config: Config, field: Read): unknown {
 function readLimit(name: string, field: Read): number | null {
   const labels: Record<string, string> = t().admin.limitNames;
   return optionalNumber(field(name), { label: labels[name] ?? name, whole: !name.endsWith("Usd") });
+}
+
+function readWindow(pair: string): [string, number] {
+  const [model = "", tokens = ""] = pair.split("=");
+  const label = t().labelled(t().admin.contextWindows, model);
+  return [model, requiredNumber(tokens, { label, whole: true, min: 2048 })];
 }
 
 function readRole(role: (typeof ROLES)[number], field: Read) {

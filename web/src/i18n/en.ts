@@ -372,6 +372,9 @@ export const en = {
     efforts: { low: "Low", medium: "Medium", high: "High" },
     allowedModels: "Models that users may pick",
     fallbackModels: "Models to try when one fails",
+    contextWindows: "Context windows",
+    contextWindowsHint:
+      "Each as name=tokens, with commas between. Ollama is otherwise taken to hold 4,096.",
     commas: "Separate them with commas.",
     prices: "Prices",
     pricesHint:

@@ -369,6 +369,9 @@ export const fa: Words = {
     efforts: { low: "کم", medium: "متوسط", high: "زیاد" },
     allowedModels: "مدل‌هایی که کاربران می‌توانند برگزینند",
     fallbackModels: "مدل‌های جایگزین هنگام خطا",
+    contextWindows: "پنجره‌های زمینه",
+    contextWindowsHint:
+      "هر کدام به شکل نام=توکن، با ویرگول لاتین میانشان. وگرنه پنجرهٔ Ollama برابر ۴٬۰۹۶ گرفته می‌شود.",
     commas: "با ویرگول لاتین جدا کنید.",
     prices: "قیمت‌ها",
     pricesHint:
