@@ -180,11 +180,13 @@ impl Ingestion {
     }
 
     async fn release(&self, key: &DocumentKey) -> Result<()> {
-        self.store.delete_step_lease(key).await?;
-        match self.slots {
-            Some(slots) => self.store.release_slot(Pool::Ingests, &key.id, slots).await,
-            None => Ok(()),
-        }
+        let slot = async {
+            match self.slots {
+                Some(slots) => self.store.release_slot(Pool::Ingests, &key.id, slots).await,
+                None => Ok(()),
+            }
+        };
+        tokio::try_join!(slot, self.store.delete_step_lease(key)).map(drop)
     }
 
     async fn ingest_step(
