@@ -71,7 +71,9 @@ _planner = _aloud.bind_tools([Plan]) if AS_CONSORT else _quiet.bind_tools([Plan]
 @cache
 def _system(*names: str) -> Any:
     folder = Path(os.environ["PEER_PROMPTS"])
-    return SystemMessage("\n".join(next(folder.glob(f"*/prompts/{name}.md")).read_text() for name in names))
+    return SystemMessage(
+        "\n".join(next(folder.glob(f"*/prompts/{name}.md")).read_text() for name in names)
+    )
 
 
 async def _call(model: Any, state: State, prompts: list[str], material: list[str]) -> Any:
