@@ -160,5 +160,5 @@ test("a continued code task keeps the trace of each part", async ({ app, model, 
   await app.button("How part 1 was answered").click();
   await app.button("How part 2 was answered").click();
   await expect(calls).toHaveText([/echo one/, /echo two/]);
-  await expect(app.text).toHaveText(/^Half way\.\s*All done\.$/);
+  await expect(app.text).toHaveText(/^Half way\.\s*All done\.\s*$/);
 });

@@ -5,6 +5,11 @@ export const PHONE = { width: 375, height: 740 };
 
 /** Checks that nothing scrolls sideways. With CONSORT_SCREENSHOTS, it also saves a picture there. */
 export async function look(page: Page, name: string) {
+  // The page hears of a new viewport at its next frame, and has redrawn by the one after.
+  await page.evaluate(async () => {
+    await new Promise(requestAnimationFrame);
+    await new Promise(requestAnimationFrame);
+  });
   const folder = process.env.CONSORT_SCREENSHOTS;
   if (folder) await page.screenshot({ path: `${folder}/${name}.png`, animations: "disabled" });
   const spills = await page
