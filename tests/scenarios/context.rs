@@ -163,9 +163,11 @@ async fn every_message_of_a_long_import_is_summarised_whole_and_until_then_the_g
 }
 
 #[tokio::test]
-async fn ollama_is_sent_no_more_than_its_default_window_and_the_user_is_told_what_was_left_out() {
+async fn a_model_is_sent_no_more_than_its_window_and_the_user_is_told_what_was_left_out() {
     let world = World::start().await;
-    world.use_model("ollama").await;
+    let windows =
+        json!({"us.anthropic.claude-sonnet-5-5": 4_096, "us.anthropic.claude-haiku-5-5": 4_096});
+    world.configure(json!({"contextWindows": windows})).await;
     let user = world.user().await;
     let notes: String =
         (0..24).map(|n| format!("Heron {n}. {}\n\n", "It is a grey bird. ".repeat(60))).collect();

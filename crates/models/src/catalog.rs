@@ -158,6 +158,15 @@ mod tests {
     }
 
     #[test]
+    fn ollama_has_its_small_default_window_until_an_admin_gives_another() {
+        let set = BTreeMap::from([("large".to_owned(), 32_768)]);
+        assert_eq!(
+            ["ollama:small", "ollama:large"].map(|name| context_window(name, &set)),
+            [4_096, 32_768]
+        );
+    }
+
+    #[test]
     fn an_unknown_model_is_not_free() {
         assert_eq!(price("openai:new-thing", &BTreeMap::new()), UNKNOWN_PRICE);
     }
