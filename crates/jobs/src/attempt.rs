@@ -1,4 +1,4 @@
-//! One attempt at a job: claim it, keep its lease while it works, and apply_retry_policy how it ended.
+//! One attempt at a job: claim it, keep its lease while it works, and decide what its end means.
 
 use std::time::Duration;
 

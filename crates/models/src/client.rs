@@ -209,7 +209,7 @@ impl Models {
         ))
     }
 
-    /// One call that nobody waits on. `None` where no language model is connected.
+    /// One call whose text is not streamed. `None` where no language model is connected.
     pub async fn ask(
         &self,
         meter: &Meter,

@@ -5,7 +5,7 @@ use consort_domain::citations::{CitationFilter, marker};
 use consort_domain::error::Result;
 use consort_domain::run::Output;
 use consort_domain::text::{tagged, tokens};
-use consort_models::{CITING_PROMPT, Request, Turn};
+use consort_models::CITING_PROMPT;
 use consort_protocol::{ModelRole, Source};
 use consort_search::Entry;
 use futures::{StreamExt, TryStreamExt, stream};
@@ -133,18 +133,10 @@ async fn take_notes(worker: &Worker<'_>, batch: Vec<Source>) -> Result<Output> {
     let brief = format!(
         "These passages are one stretch of a long text. Write at most 250 words, citing at most {CITED_PER_BATCH} of them."
     );
-    let request = Request {
-        role: ModelRole::Rag,
-        purpose: "notes",
-        system: worker.context.system(&[prompts::FINDINGS, CITING_PROMPT]),
-        turns: vec![Turn::user(
-            [evidence.text(), tagged("task", &[], &worker.task().input), brief].join("\n\n"),
-        )],
-        tools: Vec::new(),
-    };
-    let text = Box::pin(worker.services.models.generate(worker.meter, &request, &mut |_| {}))
-        .await?
-        .text();
+    let system = worker.context.system(&[prompts::FINDINGS, CITING_PROMPT]);
+    let asked = [evidence.text(), tagged("task", &[], &worker.task().input), brief].join("\n\n");
+    let notes = worker.services.models.ask(worker.meter, ModelRole::Rag, "notes", &system, asked);
+    let text = Box::pin(notes).await?.unwrap_or_default();
     let all = Output::written(&CitationFilter::new(&batch).apply(&text), &batch);
     let kept = &all.sources[..all.sources.len().min(CITED_PER_BATCH)];
     Ok(Output::written(&CitationFilter::new(kept).apply(&all.cited_text().with_markers()), kept))
